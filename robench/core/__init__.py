@@ -1,0 +1,1 @@
+"""What methods are built on: bases, threats, the registry, training and victims."""

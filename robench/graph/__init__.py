@@ -1,0 +1,1 @@
+"""Graphs, sparse adjacency matrices and receptive fields."""

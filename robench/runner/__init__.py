@@ -1,0 +1,1 @@
+"""Plan, fit, search, score and store."""
