@@ -1,0 +1,85 @@
+"""Import the user's own files, here or on a worker that does not have them."""
+
+import atexit
+import hashlib
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+
+from robench.core.registry.sources import Source, files_named_in, source_of, with_imports
+
+_LARGEST_SENT = 64 << 20  # bytes; a larger checkpoint has to be on a shared disk
+_PLUGIN_PREFIX = "robench_plugin_"
+_imported: dict[str, str] = {}  # module -> the digest of the bundle that it last came from
+
+
+def plugin_source(path: Path) -> Source:
+    """A plugin gets a module name of its own, so that `random.py` or two `model.py` hide nothing."""
+    return Source(_PLUGIN_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12], path)
+
+
+class Bundle:
+    """A copy of some local modules, the local modules that they import and the files that they name."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.sources = [source for source in with_imports(sources) if source.is_local]
+        paths = [source.path for source in self.sources]
+        paths += [path for source in self.sources for path in files_named_in(source)]
+        self.files = {path: path.read_bytes() for path in paths if path.stat().st_size <= _LARGEST_SENT}
+        self.digest = hashlib.sha256(b"\0".join(self.files.values())).hexdigest()
+
+    def install(self) -> None:
+        """Make this version of the modules the one that imports find, and run the plugins among them."""
+        stale = [source for source in self.sources if _imported.get(source.module) != self.digest]
+        if not stale:
+            return
+        sources = self._on_disk()
+        for source in stale:
+            loaded = source_of(source.module)
+            if loaded and loaded.is_local:
+                del sys.modules[source.module]
+        with _first_on_path([str(source.root) for source in sources]):
+            for source in sources:
+                if source.module.startswith(_PLUGIN_PREFIX):
+                    _execute(source)
+            _imported.update({source.module: self.digest for source in sources})
+
+    def _on_disk(self) -> list[Source]:
+        if all(path.is_file() and path.read_bytes() == content for path, content in self.files.items()):
+            return self.sources
+        folder = Path(tempfile.mkdtemp(prefix="robench-plugin-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        copies = {path: folder / path.relative_to(path.anchor) for path in self.files}
+        for path, copy in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(self.files[path])
+        return [Source(source.module, copies[source.path]) for source in self.sources]
+
+
+@contextmanager
+def _first_on_path(folders: list[str]) -> Iterator[None]:
+    """As for a script, its folder comes first. Afterwards it stays for late imports, behind the libraries."""
+    added = [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
+    before, wrote_no_bytecode = list(sys.path), sys.dont_write_bytecode
+    sys.path[:0] = folders
+    sys.dont_write_bytecode = True  # cached bytecode misses an edit made within the same second
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = wrote_no_bytecode
+        sys.path[:] = [*before, *added, *(entry for entry in sys.path if entry not in before + added)]
+
+
+def _execute(source: Source) -> None:
+    loader = SourceFileLoader(source.module, str(source.path))
+    module = module_from_spec(spec_from_loader(source.module, loader))  # type: ignore[arg-type]
+    sys.modules[source.module] = module
+    exec(loader.source_to_code(source.path.read_bytes(), source.path), vars(module))

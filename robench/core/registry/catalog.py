@@ -1,0 +1,196 @@
+"""The table of names, filled from entry points, plugin files and `register_*` calls."""
+
+import inspect
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from robench.core.registry.bundle import Bundle, plugin_source
+from robench.core.registry.code import OBJECTS, Code, ModuleCode, ObjectCode, PluginCode, describe_failure
+from robench.core.registry.method import Method
+from robench.core.registry.scan import declarations, first_line, module_files
+from robench.core.registry.sources import Source
+from robench.core.registry.specs import nearest, parse_spec
+from robench.errors import UsageError
+
+Kind = Literal["defense", "attack", "threat", "dataset"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+T = TypeVar("T")
+_NAME = re.compile(r"\w[\w.+-]*")
+_log = logging.getLogger("robench")
+
+
+class DuplicateName(UsageError):
+    """Two methods of one kind claim a name."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    module: str  # the one that registers it
+    summary: str
+    fixed: dict[str, Any]
+
+
+_entries: dict[str, dict[str, _Entry]] = {kind: {} for kind in KINDS}
+_installed: dict[str, Source] = {}  # the modules that entry points name
+_plugins: dict[str, tuple[Source, Bundle]] = {}
+_failures: dict[str, str] = {}  # plugin -> why it did not load
+_discovered: set[str] = set()
+
+
+def _registrar(kind: Kind) -> Callable[..., Callable[[T], T]]:
+    def register(name: str, summary: str | None = None, **params: Any) -> Callable[[T], T]:
+        """Give a class or function a name. `params` are fixed values for that name."""
+        if not isinstance(name, str):
+            raise UsageError(f'register_{kind} takes a name first, as in @register_{kind}("my-{kind}").')
+        if not _NAME.fullmatch(name) or name == "all":
+            raise UsageError(
+                f"{name!r} cannot name a {kind}: use letters, digits and hyphens, and not 'all'."
+            )
+        module = sys._getframe(1).f_globals.get("__name__", "__main__")
+
+        def decorate(value: T) -> T:
+            _discover(kind)
+            taken = _entries[kind].get(name)
+            # A notebook may run a cell again, but a plugin file starts afresh each time.
+            if taken and (taken.module != module or (module in _plugins and module not in _loaded)):
+                raise DuplicateName(_duplicate(kind, name, module))
+            _entries[kind][name] = _Entry(module, summary or _summary(value), params)
+            OBJECTS[module, kind, name] = value
+            return value
+
+        return decorate
+
+    register.__name__ = register.__qualname__ = f"register_{kind}"
+    return register
+
+
+_loaded: set[str] = set()
+register_defense = _registrar("defense")
+register_attack = _registrar("attack")
+register_threat = _registrar("threat")
+register_dataset = _registrar("dataset")
+
+
+def names(kind: Kind) -> list[str]:
+    """Every registered name of this kind, sorted."""
+    _discover(kind)
+    return sorted(_entries[kind])
+
+
+def resolve(kind: Kind, spec: Any) -> Method:
+    """The method for `NAME:key=value,...`, or for a class, a function or an instance."""
+    if isinstance(spec, Method):
+        return spec
+    if not isinstance(spec, str):
+        return _resolve_object(kind, spec)
+    name, params = parse_spec(spec)
+    if name not in names(kind):
+        message = f"Unknown {kind} {name!r}; {nearest(name, names(kind))}"
+        raise UsageError(" ".join([message, *_failures.values()]))
+    entry = _entries[kind][name]
+    code = _code(entry.module, kind, name)
+    return Method(kind, spec, name, entry.summary, code, fixed=entry.fixed).with_params(params)
+
+
+def load_plugins(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] | None) -> None:
+    """Run each file, again if it has changed. A broken one is reported, and other methods stay usable."""
+    for typed in [paths] if isinstance(paths, str | os.PathLike) else paths or []:
+        path = Path(typed).expanduser().resolve()
+        if not path.is_file():
+            raise UsageError(f"The plugin {typed} is not a file.")
+        source = plugin_source(path)
+        try:
+            _load_plugin(source)
+        except (Exception, SystemExit) as error:
+            _forget(source.module)
+            if isinstance(error, DuplicateName):
+                raise
+            _report(str(path), error)
+
+
+def _load_plugin(source: Source) -> None:
+    bundle = Bundle([source])
+    if source.module in _loaded and _plugins[source.module][1].digest == bundle.digest:
+        return
+    for part in bundle.sources:
+        _forget(part.module)
+    _failures.pop(str(source.path), None)
+    _plugins[source.module] = source, bundle
+    bundle.install()
+    _loaded.add(source.module)
+
+
+def _forget(module: str) -> None:
+    _loaded.discard(module)
+    for kind, entries in _entries.items():
+        _entries[kind] = {name: entry for name, entry in entries.items() if entry.module != module}
+
+
+def _discover(kind: Kind) -> None:
+    if kind in _discovered:
+        return
+    _discovered.add(kind)
+    for point in sorted(entry_points(group=f"robench.{kind}s"), key=lambda point: point.name != "builtin"):
+        try:
+            files = module_files(point.module)
+        except Exception as error:
+            _report(point.module, error)
+            continue
+        for module, path in files.items():
+            try:
+                _declare(kind, Source(module, path))
+            except (Exception, SystemExit) as error:
+                _report(str(path), error)
+
+
+def _declare(kind: Kind, source: Source) -> None:
+    _installed[source.module] = source
+    found = declarations(source.path, kind)
+    if found is None:
+        import_module(source.module)
+    for declared in found or []:
+        taken = _entries[kind].get(declared.name)
+        if taken and taken.module != source.module:
+            raise DuplicateName(_duplicate(kind, declared.name, source.module))
+        _entries[kind][declared.name] = _Entry(source.module, declared.summary, declared.params)
+
+
+def _code(module: str, kind: Kind, name: str) -> Code:
+    if module in _installed:
+        return ModuleCode(_installed[module], kind, name)
+    if module in _plugins:
+        source, bundle = _plugins[module]
+        return PluginCode(source, kind, name, bundle)
+    return ObjectCode(OBJECTS[module, kind, name])
+
+
+def _resolve_object(kind: Kind, value: Any) -> Method:
+    for name, entry in _entries[kind].items():
+        if OBJECTS.get((entry.module, kind, name)) is value and not entry.fixed:
+            return resolve(kind, name)
+    name = getattr(getattr(value, "func", value), "__name__", type(value).__name__)
+    return Method(kind, name, name, _summary(value), ObjectCode(value))
+
+
+def _summary(value: Any) -> str:
+    return first_line(value.__doc__ if inspect.isclass(value) or inspect.isroutine(value) else None)
+
+
+def _duplicate(kind: Kind, name: str, module: str) -> str:
+    first, second = (
+        _plugins[m][0].path if m in _plugins else m for m in (_entries[kind][name].module, module)
+    )
+    return f"The {kind} name {name!r} is taken by {first}, so {second} must choose another."
+
+
+def _report(plugin: str, error: BaseException) -> None:
+    _failures[plugin] = describe_failure(plugin, error)
+    _log.warning("%s", _failures[plugin])
