@@ -1,0 +1,88 @@
+"""The one training loop."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from robench.errors import MethodError
+from robench.graph.graph import UNLABELLED, Graph, Split
+
+if TYPE_CHECKING:
+    from robench.core.defense import Defense
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed every global generator that a method might draw from, and restore them afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng():
+        random.seed(seed)
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def fit(build: Callable[[], Defense], graph: Graph, split: Split, seed: int) -> Defense:
+    """Build a defense and train it. The result depends on the seed alone."""
+    with seeded(seed):
+        defense = build().to(graph.device)
+        defense.fit(replace(graph), split)  # a copy, whose tensors the defense may change freely
+    return defense.eval()
+
+
+def train(defense: Defense, graph: Graph, split: Split) -> None:
+    """Adam on `defense.loss`, keeping the epoch with the best validation accuracy, then loss.
+
+    Training stops when neither has improved for `defense.patience` epochs.
+    """
+    parameters = [parameter for parameter in defense.parameters() if parameter.requires_grad]
+    if not parameters:
+        return
+    optimiser = torch.optim.Adam(parameters, defense.lr, weight_decay=defense.weight_decay, fused=True)
+    x, adj = graph.x, graph.adj
+    nodes = torch.as_tensor(split.train, device=graph.device)
+    labels = torch.full_like(graph.y, UNLABELLED).index_copy(0, nodes, graph.y[nodes])
+    val = torch.as_tensor(split.val if len(split.val) else split.train, device=graph.device)
+    best, best_state = (-1.0, -math.inf), _snapshot(defense)
+    least_loss, last_gain = math.inf, 0
+    for epoch in range(defense.epochs):
+        defense.train()
+        optimiser.zero_grad()
+        loss = defense.loss(x, adj, labels, nodes)
+        if not loss.isfinite():
+            raise MethodError(f"the training loss is {loss.item()} in epoch {epoch + 1}")
+        loss.backward()
+        optimiser.step()
+        defense.eval()
+        with torch.no_grad():
+            logits = defense(defense.encode(x), adj)[val]
+        accuracy = (logits.argmax(1) == graph.y[val]).float().mean().item()
+        val_loss = cross_entropy(logits, graph.y[val]).item()
+        if accuracy > best[0] or val_loss < least_loss * (1 - _LEAST_GAIN):
+            least_loss, last_gain = min(least_loss, val_loss), epoch
+        if (accuracy, -val_loss) > best:
+            best, best_state = (accuracy, -val_loss), _snapshot(defense)
+        if epoch - last_gain >= defense.patience:
+            break
+    defense.load_state_dict(best_state)
+
+
+_LEAST_GAIN = 0.01  # under weight decay the loss creeps down for ever
+
+
+def _snapshot(defense: Defense) -> dict[str, Tensor]:
+    return {name: tensor.clone() for name, tensor in defense.state_dict().items()}
