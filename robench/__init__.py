@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from robench.graph.adjacency import Adjacency as Adjacency
     from robench.graph.graph import Graph as Graph
     from robench.graph.graph import Split as Split
+    from robench.graph.ops import dropout as dropout
 
 # Names load on first use, so that help, listings and stored runs never wait for torch.
 _EXPORTS = {
@@ -30,6 +31,7 @@ _EXPORTS = {
     "errors": ["MethodError", "RobenchError", "UsageError"],
     "graph.adjacency": ["Adjacency"],
     "graph.graph": ["Graph", "Split"],
+    "graph.ops": ["dropout"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

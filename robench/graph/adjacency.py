@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +15,8 @@ from robench.graph import ops
 from robench.graph.features import as_dense
 from robench.graph.pattern import Pattern
 from robench.graph.tape import Reading, Reduction
+
+Result = TypeVar("Result")
 
 
 class Adjacency:
@@ -26,6 +29,7 @@ class Adjacency:
     def __init__(self, pattern: Pattern, values: Tensor) -> None:
         self._pattern = pattern
         self._values = values
+        self._derived: dict[Callable[[Adjacency], Any], Any] = {}
 
     @classmethod
     def of_pattern(cls, pattern: Pattern) -> Adjacency:
@@ -170,6 +174,18 @@ class Adjacency:
                 result = function(x, self.rows, self.cols)
             self._pattern.memo[function] = x, result
         return result
+
+    def derived(self, function: Callable[[Adjacency], Result]) -> Result:
+        """`function(self)`, for a function of the links alone. Training then computes it once, not each epoch.
+
+        The result lives on this matrix, so no other graph can see it, and a search always computes it anew.
+        """
+        searched = self._values.requires_grad or self._pattern.surroundings is not None
+        if searched or torch.is_inference_mode_enabled():
+            return function(self)
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        return self._derived[function]
 
     def with_self_loops(self, weight: Tensor | float = 1.0) -> Adjacency:
         """Add `weight`, a number or one value a node, to the diagonal."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,37 +15,54 @@ from torch.nn import functional
 from torch.utils._pytree import tree_map_only
 
 from robench.arrays import Floats, Ints
-from robench.graph import ops
+from robench.graph import kernels, ops
 
 
 @dataclass(frozen=True, eq=False)
 class _Matrix:
-    """A CSR matrix, or a selection of its rows that is made only when it is used."""
+    """A CSR matrix, or a selection of its rows that is made only when it is used.
+
+    `twin` has the same positions with other values, and lends its transposed layout.
+    """
 
     csr: sp.csr_array
     selection: Ints | None = None
+    twin: _Matrix | None = None
 
     @cached_property
     def selected(self) -> sp.csr_array:
         return self.csr if self.selection is None else self.csr[self.selection]
+
+    @cached_property
+    def transposed_positions(self) -> sp.csc_array:
+        if self.twin:
+            return self.twin.transposed_positions
+        csr = self.selected
+        return sp.csr_array((np.arange(csr.nnz, dtype=np.int32), csr.indices, csr.indptr), csr.shape).tocsc()
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.csr.shape[0] if self.selection is None else len(self.selection), self.csr.shape[1]
 
     def take(self, rows: Ints) -> _Matrix:
-        return replace(self, selection=rows if self.selection is None else self.selection[rows])
+        return _Matrix(self.csr, rows if self.selection is None else self.selection[rows])
 
 
-@dataclass
-class _Layout:
-    ptr: Ints
-    cols: Ints
-    active: Ints
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: _Matrix, dense: Tensor) -> Tensor:
+        ctx.matrix, csr = matrix, matrix.selected
+        return ops.csr_product(csr.indptr, csr.indices, torch.from_numpy(csr.data), dense)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        csc = ctx.matrix.transposed_positions
+        values = torch.from_numpy(kernels.gather(ctx.matrix.selected.data, csc.data))
+        return None, ops.csr_product(csc.indptr, csc.indices, values, grad)
 
 
 class SparseFeatures(Tensor):
-    """Linear layers, products, dropout and row selection keep it sparse. Anything else makes it dense."""
+    """Linear layers, products, dropout, abs and row selection keep it sparse. All else makes it dense."""
 
     matrix: _Matrix
     dense: Tensor | None
@@ -107,12 +124,11 @@ def _was_changed(x: SparseFeatures) -> bool:
 def _product(x: SparseFeatures, dense: Tensor) -> Tensor | None:
     if dense.dim() != 2 or dense.dtype != torch.float32 or len(dense) != x.matrix.shape[1]:
         return None
-    csr, selection = x.matrix.csr, x.matrix.selection
+    matrix = x.matrix
+    if matrix.selection is None or len(matrix.selection) < matrix.csr.shape[0]:
+        return _Product.apply(matrix, as_dense(dense))
     # Batched receptive fields repeat nodes: multiply each one once.
-    wanted = np.ones(csr.shape[0], bool) if selection is None else np.bincount(selection) > 0
-    layout = _Layout(csr.indptr, csr.indices, np.flatnonzero(wanted).astype(np.int32))
-    result = ops.Product.apply(layout, torch.from_numpy(csr.data), as_dense(dense))
-    return result if selection is None else result.index_select(0, torch.from_numpy(selection))
+    return _Product.apply(_Matrix(matrix.csr), as_dense(dense)).index_select(0, torch.from_numpy(matrix.selection))
 
 
 def _linear(x: SparseFeatures, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
@@ -125,11 +141,17 @@ def _dropout(x: SparseFeatures, p: float = 0.5, training: bool = True, inplace: 
         return x
     csr = x.matrix.selected
     kept = ops.dropout(torch.from_numpy(csr.data), p).numpy()
-    return SparseFeatures(_Matrix(sp.csr_array((kept, csr.indices, csr.indptr), csr.shape)))
+    return SparseFeatures(_Matrix(sp.csr_array((kept, csr.indices, csr.indptr), csr.shape), twin=x.matrix))
 
 
 def _index_select(x: SparseFeatures, dim: int, index: Tensor) -> Tensor | None:
     return SparseFeatures(x.matrix.take(index.numpy())) if dim == 0 else None
+
+
+def _abs(x: SparseFeatures) -> Tensor:
+    csr = x.matrix.csr
+    sizes = sp.csr_array((np.abs(csr.data), csr.indices, csr.indptr), csr.shape)
+    return SparseFeatures(replace(x.matrix, csr=sizes))
 
 
 def _unchanged(x: SparseFeatures) -> Tensor:
@@ -139,6 +161,7 @@ def _unchanged(x: SparseFeatures) -> Tensor:
 _SPARSE: dict[Any, Callable[..., Tensor | None]] = {
     functional.linear: _linear,
     functional.dropout: _dropout,
+    **dict.fromkeys([torch.abs, Tensor.abs], _abs),
     **dict.fromkeys([torch.matmul, torch.mm, Tensor.matmul, Tensor.__matmul__, Tensor.mm], _product),
     **dict.fromkeys([torch.index_select, Tensor.index_select], _index_select),
     **dict.fromkeys([Tensor.float, Tensor.detach, Tensor.contiguous, Tensor.cpu], _unchanged),
