@@ -1,1 +1,1 @@
-"""Statistics, tables, plots and leaderboards. Nothing here imports torch."""
+"""Statistics, tables, plots and leaderboards. They read records, and never import torch."""
