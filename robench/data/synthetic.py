@@ -14,9 +14,9 @@ from robench.data.limits import check_size
 from robench.errors import UsageError
 
 WORDS_PER_NODE = 40
-TOPICAL_SHARE = 0.25  # of a node's words; the rest are common to all classes
-FOCUS_SPREAD = 1.0  # Beta concentration: the smaller, the more nodes are all for one of their two interests
-POPULARITY_EXPONENT = 0.72
+TOPICAL_SHARE = 0.3  # of a node's words; the rest are common to all classes
+FOCUS_SPREAD = 0.7  # Beta concentration: the smaller, the more nodes are all for one of their two interests
+POPULARITY_EXPONENT = 0.7
 MOST_LINKS_PER_NODE = 7.1
 
 
@@ -41,7 +41,7 @@ def generate(
     side = (labels + rng.integers(1, classes, nodes)) % classes
     focus = rng.beta(FOCUS_SPREAD * homophily + 1e-9, FOCUS_SPREAD * (1 - homophily) + 1e-9, nodes)
     pairs = _links(rng, labels, side, focus, links, reciprocity)
-    return assemble("synthetic", pairs, labels, _words(rng, labels, side, features))
+    return assemble("synthetic", pairs, labels, _words(rng, labels, side, focus, features))
 
 
 def _check(
@@ -82,7 +82,7 @@ def _links(
     rng: np.random.Generator, labels: Ints, side: Ints, focus: Floats, count: int, reciprocity: float
 ) -> Ints:
     nodes = len(labels)
-    popularity = (rng.permutation(nodes) + 3.0) ** -POPULARITY_EXPONENT
+    popularity = (rng.permutation(nodes) + 1.0) ** -POPULARITY_EXPONENT
     activity = rng.lognormal(0, 0.8, nodes)
     returned = round(count * reciprocity / 2)
     draws = count - returned
@@ -101,13 +101,13 @@ def _links(
     return sorted_links(np.concatenate([pairs, pairs[answered, ::-1]]), nodes)
 
 
-def _words(rng: np.random.Generator, labels: Ints, side: Ints, features: int) -> sp.csr_array:
+def _words(rng: np.random.Generator, labels: Ints, side: Ints, focus: Floats, features: int) -> sp.csr_array:
     """Bags of words, as rows of length 1."""
     nodes, classes = len(labels), int(labels.max()) + 1
     length = max(min(WORDS_PER_NODE, features // 5), 1)
     shape = (nodes, length)
     topical = rng.random(shape, np.float32) < TOPICAL_SHARE * (WORDS_PER_NODE / length) ** 0.5
-    own = rng.random(shape, np.float32) < rng.beta(3, 1.2, (nodes, 1))
+    own = rng.random(shape, np.float32) < (1 + 3 * focus[:, None]) / 4
     topics = np.where(own, labels[:, None], side[:, None])
     topics = np.where(topical, topics, rng.integers(classes, size=shape, dtype=np.int16))
     # Word w belongs to topic w % classes, and squaring makes a topic's first words its commonest.
