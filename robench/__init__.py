@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from robench.api import run as run
+    from robench.api import tune as tune
     from robench.core.attack import Attack as Attack
     from robench.core.attack import Problem as Problem
     from robench.core.defense import Defense as Defense
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that help, listings and stored runs never wait for torch.
 _EXPORTS = {
-    "api": ["run"],
+    "api": ["run", "tune"],
     "core.attack": ["Attack", "Problem"],
     "core.defense": ["Defense"],
     "core.registry": ["register_attack", "register_dataset", "register_defense", "register_threat"],

@@ -1,0 +1,3 @@
+from robench.cli.main import main
+
+main()

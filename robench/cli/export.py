@@ -1,0 +1,53 @@
+"""`robench export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from robench.cli.shared import DEFAULT_STORE
+from robench.errors import UsageError
+
+Filter = Annotated[list[str] | None, Option(metavar="NAME", help="Only these, as typed in the run. Repeats.")]
+
+
+def export(
+    store: Annotated[Path, Option(metavar="DIR", help="The folder of results.")] = DEFAULT_STORE,
+    format: Annotated[str, Option(help="json or csv; or edges, for one target's attacked graph.")] = "json",
+    dataset: Filter = None,
+    defense: Filter = None,
+    attack: Filter = None,
+    threat: Filter = None,
+    mode: Filter = None,
+    target: Annotated[str | None, Option(metavar="ID", help="For edges: the attacked node.")] = None,
+    split: Annotated[int | None, Option(help="For edges.", show_default="the first with the target")] = None,
+    budget: Annotated[float | None, Option(help="For edges.", show_default="the largest")] = None,
+    plugin: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="For edges: the data set's plugin.")
+    ] = None,
+) -> None:
+    """Write the flips and predictions of every stored target, or one attacked graph."""
+    from robench.core.registry import load_plugins
+    from robench.report.export import WRITERS, render_outcomes
+    from robench.runner.edge_list import attacked_edge_list, find_outcome
+    from robench.runner.options import one_of
+    from robench.runner.store import Store
+    from robench.runner.stored import graph_of, select
+
+    one_of("--format", format, [*WRITERS, "edges"])
+    if format != "edges" and (target, split, budget) != (None, None, None):
+        raise UsageError(
+            "--target, --split and --budget choose an attacked graph, so they need --format edges."
+        )
+    if format == "edges" and target is None:
+        raise UsageError("Each target is attacked alone, so --format edges needs a --target.")
+    with Store(store) as opened:
+        cells = select(
+            opened.cells(), dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode
+        )
+    if target is None:
+        print(render_outcomes(cells, format))
+    else:
+        cell, outcome = find_outcome(cells, target, split, budget)
+        load_plugins(plugin)
+        print(attacked_edge_list(graph_of(cell), outcome))

@@ -1,0 +1,71 @@
+"""What a record needs so that someone else can repeat it."""
+
+import json
+import platform
+import shlex
+import subprocess
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import distribution, version
+from pathlib import Path
+
+from robench.core.records import Cell
+from robench.runner.options import RATES, SPLIT_COUNT, TARGET_COUNT
+
+REPLAY = "replay:"
+"""The mode of a replayed cell is this, then the defense that the flips were found against."""
+
+
+@cache
+def environment() -> dict[str, str]:
+    versions = {name: version(name) for name in ("robench", "torch", "numpy", "scipy", "numba")}
+    commit = _commit()
+    return versions | {"python": platform.python_version()} | ({"commit": commit} if commit else {})
+
+
+def _commit() -> str | None:
+    root = Path(__file__).parents[2]
+    if (root / ".git").exists():
+        command = [
+            "git",
+            "--no-optional-locks",
+            "describe",
+            "--always",
+            "--dirty",
+            "--abbrev=12",
+            "--exclude=*",
+        ]
+        with suppress(OSError, subprocess.CalledProcessError):
+            return subprocess.run(
+                command, cwd=root, capture_output=True, text=True, check=True
+            ).stdout.strip()
+    origin = json.loads(distribution("robench").read_text("direct_url.json") or "{}")
+    return origin.get("vcs_info", {}).get("commit_id")
+
+
+def command_for(cell: Cell, defense: str, extras: list[str]) -> str:
+    """The command that repeats this cell alone, with `defense` as it must be typed."""
+    protocol = cell.protocol
+    budgets = ",".join(str(budget).removesuffix(".0") for budget in protocol.budgets)
+    is_rate = protocol.budget_kind == "rate"
+    replayed = cell.mode.startswith(REPLAY)
+    options = [  # each with the value that goes without saying
+        ("--attack", cell.attack, None),
+        ("--threat", cell.threat, cell.attack),
+        ("--defense", defense, None),
+        ("--dataset", cell.dataset, None),
+        ("--replay" if replayed else "--mode", cell.mode.removeprefix(REPLAY), "adaptive"),
+        ("--split", protocol.split, None),
+        ("--setting", protocol.setting, None),
+        ("--splits", protocol.splits, SPLIT_COUNT),
+        ("--targets", TARGET_COUNT if protocol.target_ids else protocol.targets, TARGET_COUNT),
+        (
+            "--budget" if is_rate else "--flips",
+            budgets,
+            budgets if is_rate and protocol.budgets == RATES else None,
+        ),
+        ("--max-flips", protocol.max_flips, None),
+        ("--seed", protocol.seed, 0),
+    ]
+    words = [word for option, value, usual in options if value != usual for word in (option, str(value))]
+    return shlex.join(["robench", "run", *words, *extras])
