@@ -27,11 +27,15 @@ class Defense(nn.Module):
         hops: a promise that a node's logits depend only on the subgraph within this many links of it,
             ignoring direction. None means the whole graph.
         differentiable: False if `forward` ignores link weights or leaves torch. It then sees real links only.
+        stochastic: True tells `robench check` that noise at inference is meant.
+        pretrained: True if the constructor loads trained weights. It then gets one split and no fit.
         search_space: the values that `robench tune` tries for the constructor's parameters.
     """
 
     hops: int | None = None
     differentiable: bool = True
+    stochastic: bool = False
+    pretrained: bool = False
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
     lr: float = 0.01
