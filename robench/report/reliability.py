@@ -40,4 +40,4 @@ def _rival_kind(tally: Tally) -> str | None:
     name = base_name(tally.cell.attack)
     if name in GRADIENT_FREE_SEARCHES:
         return name
-    return "transfer" if tally.cell.mode == "transfer" else None
+    return None if tally.cell.mode == "adaptive" else "transfer"  # replayed flips are transferred too

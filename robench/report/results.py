@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from robench.errors import UsageError
 from robench.report.compare import compare
 from robench.report.export import WRITERS, Record, outcome_rows
 from robench.report.reliability import with_cross_flags
+from robench.report.selection import select
 from robench.report.table import RENDERERS, Table, to_html
 from robench.report.tally import Tally
 from robench.report.views import VIEWS, View, comparable
@@ -35,6 +36,14 @@ class Results:
     def failed(self) -> list[Cell]:
         """The cells that failed. A skipped cell is not a failure."""
         return [cell for cell in self.cells if cell.status == "failed"]
+
+    def where(self, **wanted: str | int | Sequence[str] | None) -> Results:
+        """The cells with these names, such as `defense=["gcn", "mlp"]`. The others still raise flags."""
+        kept = {id(cell) for cell in select(self.cells, **wanted)}
+        pairs = [pair for pair in zip(self.cells, self._tallies, strict=True) if id(pair[0]) in kept]
+        chosen = Results(cell for cell, _ in pairs)
+        chosen._tallies = [tally for _, tally in pairs]
+        return chosen
 
     def records(self, by: str = "budget") -> list[Record]:
         """The flat rows of `robench run --format json`."""

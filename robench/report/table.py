@@ -27,7 +27,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Everything in it is plain text. A line break in a column's name starts its second line."""
+    """Everything in it is plain text. A line break in a column's name starts its second line.
+
+    With no `group_column`, the rows form one group that is not shown.
+    """
 
     heading: list[str]
     title: str
@@ -35,11 +38,6 @@ class Table:
     rows: list[Row]
     group_column: str = "attack"
     name_column: str = "defense"
-
-    @property
-    def header(self) -> list[str]:
-        names = [column.replace("\n", " (") + ")" * ("\n" in column) for column in self.columns]
-        return [self.group_column, self.name_column, *names]
 
     @property
     def groups(self) -> dict[str, list[Row]]:
@@ -53,6 +51,12 @@ class Table:
     @property
     def footnotes(self) -> list[str]:
         return [f"{mark} {note}" for note, mark in self._marks.items()]
+
+    def grid(self) -> list[list[str]]:
+        """A header of one line, then `lines`."""
+        names = [column.replace("\n", " (") + ")" * ("\n" in column) for column in self.columns]
+        grid = [[self.group_column, self.name_column, *names], *self.lines()]
+        return grid if self.group_column else [line[1:] for line in grid]
 
     def lines(self) -> list[list[str]]:
         """Every row in full, group by group: its group, its name with its notes' marks, its figures."""
@@ -88,7 +92,11 @@ def to_markdown(tables: Sequence[Table]) -> str:
     blocks = []
     for table, heading in _with_new_headings(tables):
         blocks += [f"{'### ' * (index == 0)}{text.markdown(line)}" for index, line in enumerate(heading)]
-        blocks += [text.markdown(table.title), markdown_grid(table.header, table.lines(), left=(0, 1))]
+        header, *lines = table.grid()
+        blocks += [
+            text.markdown(table.title),
+            markdown_grid(header, lines, range(len(header) - len(table.columns))),
+        ]
         blocks.append("\n".join(f"- {text.markdown(note)}" for note in table.footnotes))
     return "\n\n".join(filter(None, blocks))
 
@@ -112,7 +120,7 @@ def to_html(tables: Sequence[Table]) -> str:
     blocks = []
     for table, heading in _with_new_headings(tables):
         blocks += paragraphs([*heading, table.title])
-        blocks.append(tabulate(table.lines(), table.header, "html", disable_numparse=True))
+        blocks.append(tabulate(table.grid(), "firstrow", "html", disable_numparse=True))
         blocks += paragraphs(table.footnotes)
     return "\n".join(blocks)
 
@@ -152,11 +160,11 @@ def _terminal_grids(table: Table, width: int) -> Iterator[str]:
             stop += 1
         body = []
         for group, members in grouped(lines, lambda line: line[0]).items():
-            body.append([wrapped(group, ""), *[""] * (stop - start)])
-            body += [[wrapped(line[1], "  "), *line[2:][start:stop]] for line in members]
+            body += [[wrapped(group, ""), *[""] * (stop - start)]] * bool(group)
+            body += [[wrapped(line[1], "  " * bool(group)), *line[2:][start:stop]] for line in members]
         grid = tabulate(
             body,
-            [f"{table.group_column}\n  {table.name_column}", *columns[start:stop]],
+            [f"{table.group_column}\n  {table.name_column}".strip(), *columns[start:stop]],
             disable_numparse=True,
             preserve_whitespace=True,
             colalign=["left", *["right"] * (stop - start)],

@@ -43,12 +43,13 @@ def comparable(tallies: Sequence[Tally]) -> list[list[Tally]]:
     return [group for run in runs.values() for group in grouped(run, lambda tally: tally.threat).values()]
 
 
-def remarks(tally: Tally) -> list[str]:
+def remarks(tally: Tally, notes: bool = True) -> list[str]:
     """What a reader must know beside a cell's figures."""
     cell = tally.cell
     if not tally.done:
         return [f"{cell.status.capitalize()}: {cell.cause}"]
-    return [f"Unreliable: {flag}" for flag in tally.flags] + [f"Note: {note}" for note in tally.notes]
+    flags = [f"Unreliable: {flag}" for flag in tally.flags]
+    return flags + [f"Note: {note}" for note in tally.notes if notes]
 
 
 def degree_bands(degrees: Sequence[int]) -> dict[str, Bools]:
@@ -142,8 +143,8 @@ def _degree_table(tallies: list[Tally]) -> Table:
         else:
             rows.append(_row(tally, [tally.cell.status]))
     columns = [f"{band}\nn={members.sum()}" for band, members in bands.items()] or ["status"]
-    budgets = ", ".join(wording.budget_names(tallies[0].cell.protocol))
-    return _table(tallies, f"accuracy in % by the target's degree, averaged over {budgets}", columns, rows)
+    budgets = wording.describe_budgets(tallies[0].cell.protocol)
+    return _table(tallies, f"accuracy in % by the target's degree, {budgets}", columns, rows)
 
 
 def _member_records(tally: Tally) -> Iterator[Record]:

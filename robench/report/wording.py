@@ -28,6 +28,11 @@ def budget_names(protocol: Protocol) -> list[str]:
     return [f"{100 * budget:g}%" for budget in sorted(protocol.budgets)]
 
 
+def describe_budgets(protocol: Protocol, span: slice = slice(None)) -> str:
+    names = budget_names(protocol)[span]
+    return f"at a budget of {names[0]}" if len(names) == 1 else f"averaged over budgets of {', '.join(names)}"
+
+
 def sample(protocol: Protocol) -> str:
     """How many targets were asked for."""
     chosen = protocol.target_ids

@@ -1,0 +1,1 @@
+"""The published leaderboard entries, installed as the package `robench_entries`."""

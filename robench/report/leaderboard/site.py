@@ -1,0 +1,106 @@
+"""Keeps a folder's entries, pages and plots in step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from uuid import uuid4
+
+from robench.core.records import Cell
+from robench.errors import UsageError
+from robench.report.leaderboard import entries
+from robench.report.leaderboard.board import make_boards
+from robench.report.leaderboard.pages import MARK, Page, render_index
+from robench.report.leaderboard.ranking_plot import RankingPlot
+from robench.report.leaderboard.ranking_sections import unlocked_board
+from robench.report.tally import Tally, grouped
+
+ENTRIES = "entries"
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a folder should hold: its entries' text where that must change, and every page and plot."""
+
+    folder: Path
+    pages: list[Page]
+    contents: dict[Path, str | RankingPlot]
+
+    @classmethod
+    def plan(cls, folder: Path, cells: Sequence[Cell] = (), published: Path | None = None) -> "Site":
+        """The folder's entries with `cells` added, among the entries in `published` for the same data."""
+        own = entries.read_folder(folder / ENTRIES)
+        contents: dict[Path, str | RankingPlot] = {}
+        for name, tallies in grouped(map(Tally.of, cells), entries.file_name).items():
+            old = own.pop(name, [])
+            if any(entries.file_name(tally) != name for tally in old):
+                raise UsageError(f"{folder / ENTRIES / name} holds another defense's entry: rename it.")
+            # Through text, so that pages show exactly what a later reader of the entry will find.
+            own[name] = entries.merged(old + entries.loads(entries.dumps(tallies), "The store's result"))
+            if own[name] != old:
+                contents[folder / ENTRIES / name] = entries.dumps(own[name])
+        ours = [tally for tallies in own.values() for tally in tallies]
+        datasets = {tally.cell.dataset for tally in ours}
+        shipped = entries.read_folder(published).values() if published else []
+        theirs = [t for tallies in shipped for t in tallies if not ours or t.cell.dataset in datasets]
+        boards = make_boards(entries.merged(theirs + ours))
+        if not boards:
+            raise UsageError(f"There are no entries in {folder / ENTRIES} and no stored results to rank.")
+        pages = [Page(board, unlocked_board(board, boards)) for board in boards]
+        contents[folder / "README.md"] = render_index(pages, "md")
+        contents[folder / "index.html"] = render_index(pages, "html")
+        for page in pages:
+            contents |= {folder / f"{page.board.slug}.{kind}": page.render(kind) for kind in ("md", "html")}
+            if plot := page.plot:
+                contents[folder / f"{page.board.slug}.png"] = plot
+        return cls(folder, pages, contents)
+
+    def outdated(self) -> list[Path]:
+        """The files that are missing or differ."""
+        return [path for path, content in self.contents.items() if not _is_current(path, content)]
+
+    def leftovers(self) -> list[Path]:
+        """Generated files of boards that no longer exist."""
+        found = [
+            path for suffix in ("md", "html", "png") for path in sorted(self.folder.glob(f"*_*.{suffix}"))
+        ]
+        return [path for path in found if path not in self.contents and _is_generated(path)]
+
+    def write(self) -> None:
+        outdated = self.outdated()
+        for path in outdated:
+            if path.parent == self.folder and path.exists() and not _is_generated(path):
+                raise UsageError(f"{path} was not written by robench: move it, or choose another --out.")
+        for path in outdated:
+            content = self.contents[path]
+            _replace(path, content.encode() if isinstance(content, str) else content.png(MARK))
+        for path in self.leftovers():
+            path.unlink()
+
+
+def published_folder() -> Path:
+    return Path(str(files("robench_entries")))
+
+
+def _is_current(path: Path, content: str | RankingPlot) -> bool:
+    if not path.is_file():
+        return False
+    if isinstance(content, str):
+        return path.read_text("utf-8", errors="replace") == content
+    # Pixels change with Matplotlib's version, so a plot is judged by the hash of its data that it carries.
+    return content.digest.encode() in path.read_bytes()
+
+
+def _is_generated(path: Path) -> bool:
+    return path.is_file() and MARK.encode() in path.read_bytes()[:400]
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A reader finds the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
