@@ -1,8 +1,8 @@
 """APPNP on the biased walk, and its two extremes."""
 
 from robench import register_defense
-from robench_defenses.biased import bbrw
 from robench_defenses.appnp import APPNP
+from robench_defenses.biased import bbrw
 
 BBRWAPPNP = bbrw(APPNP)
 

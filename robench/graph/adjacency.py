@@ -13,6 +13,7 @@ from torch import Tensor
 
 from robench.graph import ops
 from robench.graph.features import as_dense
+from robench.graph.messages import differences
 from robench.graph.pattern import Pattern
 from robench.graph.tape import Reading, Reduction
 
@@ -165,6 +166,11 @@ class Adjacency:
             raise ValueError("distances needs two matrices of one shape")
         return ops.distances(self._pattern, self._per_node(left), right)
 
+    def differences(self, dense: Tensor) -> Tensor:
+        """dense[u] − dense[v] for each entry (u, v), as messages for `weighted_sum`."""
+        self._read("entries")
+        return differences(self._pattern, self._per_node(dense))
+
     def pairwise(self, function: Callable[[Tensor, Tensor, Tensor], Tensor], x: Tensor) -> Tensor:
         """`function(x, rows, cols)`, remembered: for constants of a pair, such as feature similarity."""
         self._read("reweights")
@@ -176,7 +182,7 @@ class Adjacency:
         return result
 
     def derived(self, function: Callable[[Adjacency], Result]) -> Result:
-        """`function(self)`, for a function of the links alone. Training then computes it once, not each epoch.
+        """`function(self)`, for a function of the links alone. Training thus computes it only once.
 
         The result lives on this matrix, so no other graph can see it, and a search always computes it anew.
         """

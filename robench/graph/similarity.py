@@ -1,0 +1,41 @@
+"""How alike the features of two nodes are, for `Adjacency.pairwise`."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robench.arrays import Floats, Ints
+from robench.graph.features import to_scipy
+from robench.graph.kernels import index, kernel
+from robench.graph.ops import array
+
+
+def jaccard(x: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
+    """For each pair of nodes: the features that both have, over those that either has; 0 if there are none."""
+    csr = to_scipy(x)
+    shares = _jaccard(csr.indptr, csr.indices, csr.data, csr.shape[1], array(rows), array(cols))
+    return torch.from_numpy(shares).to(rows.device)
+
+
+@kernel
+def _jaccard(ptr: Ints, features: Ints, data: Floats, width: int, rows: Ints, cols: Ints) -> Floats:
+    """Fastest when the pairs of one row come together, as its features are then marked only once."""
+    out = np.zeros(len(rows), np.float64)
+    holder = np.full(width, -1, np.int64)
+    marked, own = -1, 0
+    for pair in range(len(rows)):
+        u, v = rows[pair], cols[pair]
+        if u != marked:
+            marked, own = u, 0
+            for at in range(ptr[u], ptr[u + 1]):
+                if data[at] != 0:
+                    holder[features[at]] = u
+                    own += 1
+        theirs = shared = 0
+        for at in range(ptr[v], ptr[v + 1]):
+            present = data[index(at)] != 0
+            theirs += present
+            shared += present & (holder[index(features[index(at)])] == u)
+        if shared:
+            out[pair] = shared / (own + theirs - shared)
+    return out
