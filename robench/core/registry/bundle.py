@@ -7,17 +7,18 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 
-from robench.core.registry.sources import Source, files_named_in, source_of, with_imports
+from robench.core.registry.sources import Source, digest_files, files_named_in, source_of, with_imports
 
 _LARGEST_SENT = 64 << 20  # bytes; a larger checkpoint has to be on a shared disk
 _PLUGIN_PREFIX = "robench_plugin_"
-_imported: dict[str, str] = {}  # module -> the digest of the bundle that it last came from
+_digests: dict[tuple[str, ...], str] = {}  # the version of each set of modules that was installed last
+_origins: dict[str, Path] = {}  # two folders may each have a `helper.py`
 
 
 def plugin_source(path: Path) -> Source:
@@ -28,28 +29,33 @@ def plugin_source(path: Path) -> Source:
 class Bundle:
     """A copy of some local modules, the local modules that they import and the files that they name."""
 
-    def __init__(self, sources: Iterable[Source]) -> None:
+    def __init__(self, sources: list[Source]) -> None:
+        self._imported = [s.module for s in sources if s.is_local and not s.module.startswith(_PLUGIN_PREFIX)]
         self.sources = [source for source in with_imports(sources) if source.is_local]
         paths = [source.path for source in self.sources]
         paths += [path for source in self.sources for path in files_named_in(source)]
         self.files = {path: path.read_bytes() for path in paths if path.stat().st_size <= _LARGEST_SENT}
-        self.digest = hashlib.sha256(b"\0".join(self.files.values())).hexdigest()
+        self.digest = digest_files(paths)
 
     def install(self) -> None:
         """Make this version of the modules the one that imports find, and run the plugins among them."""
-        stale = [source for source in self.sources if _imported.get(source.module) != self.digest]
-        if not stale:
+        origins = {source.module: source.path for source in self.sources}
+        if _digests.get(tuple(origins)) == self.digest and origins.items() <= _origins.items():
             return
-        sources = self._on_disk()
-        for source in stale:
-            loaded = source_of(source.module)
+        _digests.pop(tuple(origins), None)
+        for module in origins:
+            loaded = source_of(module)
             if loaded and loaded.is_local:
-                del sys.modules[source.module]
+                del sys.modules[module]
+        sources = self._on_disk()
         with _first_on_path([str(source.root) for source in sources]):
             for source in sources:
                 if source.module.startswith(_PLUGIN_PREFIX):
                     _execute(source)
-            _imported.update({source.module: self.digest for source in sources})
+            for module in self._imported:
+                importlib.import_module(module)
+        _origins.update(origins)
+        _digests[tuple(origins)] = self.digest
 
     def _on_disk(self) -> list[Source]:
         if all(path.is_file() and path.read_bytes() == content for path, content in self.files.items()):

@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -16,7 +18,7 @@ from robench.core.registry.bundle import Bundle, plugin_source
 from robench.core.registry.code import OBJECTS, Code, ModuleCode, ObjectCode, PluginCode, describe_failure
 from robench.core.registry.method import Method
 from robench.core.registry.scan import declarations, first_line, module_files
-from robench.core.registry.sources import Source
+from robench.core.registry.sources import Source, is_builtin, source_of
 from robench.core.registry.specs import nearest, parse_spec
 from robench.errors import UsageError
 
@@ -41,6 +43,7 @@ class _Entry:
 _entries: dict[str, dict[str, _Entry]] = {kind: {} for kind in KINDS}
 _installed: dict[str, Source] = {}  # the modules that entry points name
 _plugins: dict[str, tuple[Source, Bundle]] = {}
+_loaded: set[str] = set()  # the plugins that ran to their end
 _failures: dict[str, str] = {}  # plugin -> why it did not load
 _discovered: set[str] = set()
 
@@ -54,15 +57,17 @@ def _registrar(kind: Kind) -> Callable[..., Callable[[T], T]]:
             raise UsageError(
                 f"{name!r} cannot name a {kind}: use letters, digits and hyphens, and not 'all'."
             )
-        module = sys._getframe(1).f_globals.get("__name__", "__main__")
+        module = _calling_module()
 
         def decorate(value: T) -> T:
             _discover(kind)
             taken = _entries[kind].get(name)
-            # A notebook may run a cell again, but a plugin file starts afresh each time.
-            if taken and (taken.module != module or (module in _plugins and module not in _loaded)):
+            if taken is None or _may_replace(taken, module, OBJECTS.get((module, kind, name)) is value):
+                _entries[kind][name] = _Entry(module, summary or _summary(value), params)
+            elif taken.module == module or _home(taken.module) != _home(
+                module
+            ):  # else one file, imported twice
                 raise DuplicateName(_duplicate(kind, name, module))
-            _entries[kind][name] = _Entry(module, summary or _summary(value), params)
             OBJECTS[module, kind, name] = value
             return value
 
@@ -72,7 +77,6 @@ def _registrar(kind: Kind) -> Callable[..., Callable[[T], T]]:
     return register
 
 
-_loaded: set[str] = set()
 register_defense = _registrar("defense")
 register_attack = _registrar("attack")
 register_threat = _registrar("threat")
@@ -116,15 +120,43 @@ def load_plugins(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str
             _report(str(path), error)
 
 
+def plugin_names(kind: Kind) -> list[str]:
+    """The names that are not built in."""
+    return [name for name in names(kind) if not is_builtin(_entries[kind][name].module)]
+
+
+def plugin_failures() -> list[str]:
+    """Why each broken plugin did not load."""
+    return list(_failures.values())
+
+
+def _calling_module() -> str:
+    modules = (
+        frame.f_globals.get("__name__", "__main__") for frame, _ in traceback.walk_stack(sys._getframe(2))
+    )
+    return next(module for module in modules if not module.startswith("robench.adapters."))
+
+
+def _may_replace(taken: _Entry, module: str, same_object: bool) -> bool:
+    """A notebook may run a cell again, but a plugin file starts afresh, so there a repeat is a mistake."""
+    return taken.module == module and (same_object or module not in _plugins or module in _loaded)
+
+
+def _home(module: str) -> Path | str:
+    source = _installed.get(module) or source_of(module)
+    return source.path if source else module
+
+
 def _load_plugin(source: Source) -> None:
+    _failures.pop(str(source.path), None)
     bundle = Bundle([source])
     if source.module in _loaded and _plugins[source.module][1].digest == bundle.digest:
         return
     for part in bundle.sources:
         _forget(part.module)
-    _failures.pop(str(source.path), None)
     _plugins[source.module] = source, bundle
-    bundle.install()
+    with redirect_stdout(sys.stderr):  # standard output is for results
+        bundle.install()
     _loaded.add(source.module)
 
 
@@ -138,17 +170,20 @@ def _discover(kind: Kind) -> None:
     if kind in _discovered:
         return
     _discovered.add(kind)
-    for point in sorted(entry_points(group=f"robench.{kind}s"), key=lambda point: point.name != "builtin"):
-        try:
+    for point in sorted(
+        entry_points(group=f"robench.{kind}s"), key=lambda point: not is_builtin(point.module)
+    ):
+        files = {}
+        with _reporting(point.module):
             files = module_files(point.module)
-        except Exception as error:
-            _report(point.module, error)
-            continue
+        before = len(_entries[kind])
         for module, path in files.items():
-            try:
+            with _reporting(str(path)):
                 _declare(kind, Source(module, path))
-            except (Exception, SystemExit) as error:
-                _report(str(path), error)
+        # It may register in a way that reading does not show, such as from_pyg(name=...).
+        if files and len(_entries[kind]) == before and not _failures.keys() & map(str, files.values()):
+            with _reporting(point.module):
+                import_module(point.module)
 
 
 def _declare(kind: Kind, source: Source) -> None:
@@ -185,12 +220,20 @@ def _summary(value: Any) -> str:
 
 
 def _duplicate(kind: Kind, name: str, module: str) -> str:
-    first, second = (
-        _plugins[m][0].path if m in _plugins else m for m in (_entries[kind][name].module, module)
-    )
-    return f"The {kind} name {name!r} is taken by {first}, so {second} must choose another."
+    owner = _entries[kind][name].module
+    first = "a built-in" if is_builtin(owner) else _home(owner)
+    return f"The {kind} name {name!r} is taken by {first}, so {_home(module)} must choose another."
+
+
+@contextmanager
+def _reporting(plugin: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        _report(plugin, error)
 
 
 def _report(plugin: str, error: BaseException) -> None:
-    _failures[plugin] = describe_failure(plugin, error)
-    _log.warning("%s", _failures[plugin])
+    if plugin not in _failures:
+        _failures[plugin] = describe_failure(plugin, error)
+        _log.warning("%s", _failures[plugin])

@@ -1,6 +1,7 @@
 """Fingerprint an object as it is in memory: a notebook's class has no file, and an instance has weights."""
 
 import hashlib
+import re
 import sys
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -11,7 +12,10 @@ from typing import Any
 from robench.core.registry.sources import Source, source_of
 
 # Bookkeeping that differs between two runs of the same code.
-_IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "inspector", "training"}
+_IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "__annotations__"}
+_IGNORED |= {"training", "inspector", "_is_full_backward_hook"}
+# PyG writes code for a layer's class when it is first built, and binds it under these names.
+_GENERATED = re.compile(r"(_orig_)?(propagate|collect|edge_updater|edge_collect)")
 
 
 class LiveObject:
@@ -53,7 +57,7 @@ class LiveObject:
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
         if isinstance(value, Mapping):
-            return [item for item in value.items() if item[0] not in _IGNORED]
+            return list(value.items())
         if isinstance(value, partial):
             return [value.func, value.args, value.keywords]
         if isinstance(value, MethodType):
@@ -77,7 +81,7 @@ class LiveObject:
         if not in_memory and not (source and source.is_local):
             return [module, value.__qualname__]
         if isinstance(value, type):
-            return [value.__bases__, dict(vars(value))]
+            return [value.__bases__, _attributes(value)]
         closure = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         read = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
         return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, read]
@@ -101,7 +105,25 @@ class LiveObject:
             return [value.__wrapped__]
         if type(value).__module__ in ("logging", "typing"):
             return []
-        return [type(value), getattr(value, "__name__", None), getattr(value, "__dict__", None)]
+        if getattr(value, "__dict__", None):
+            return [type(value), _attributes(value)]
+        try:  # compiled classes, such as scikit-learn's trees, show their state only to pickle
+            return [type(value), value.__reduce_ex__(2)[1:3]]
+        except (TypeError, NotImplementedError, RuntimeError):
+            return [type(value)]
+
+
+def _attributes(value: Any) -> list[tuple[str, Any]]:
+    return [
+        (key, item)
+        for key, item in vars(value).items()
+        if key not in _IGNORED and not (_GENERATED.fullmatch(key) and _is_from_pyg(item))
+    ]
+
+
+def _is_from_pyg(function: Any) -> bool:
+    module = str(getattr(function, "__module__", ""))
+    return module.startswith("torch_geometric.") or module.endswith(("_propagate", "_edge_updater"))
 
 
 def _names(code: CodeType) -> list[str]:

@@ -25,8 +25,9 @@ class Parameters:
         own = list(signature.parameters.values())[supplied:]
         self.named = {p.name: p for p in own if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
         # torch's Module has (*args, **kwargs) and accepts nothing
-        self.open_ended = {p.kind for p in own} & {inspect.Parameter.VAR_KEYWORD} and not any(
-            p.kind is p.VAR_POSITIONAL for p in signature.parameters.values()
+        kinds = {parameter.kind for parameter in signature.parameters.values()}
+        self.open_ended = (
+            inspect.Parameter.VAR_KEYWORD in kinds and inspect.Parameter.VAR_POSITIONAL not in kinds
         )
 
     def complete(self, owner: str, given: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

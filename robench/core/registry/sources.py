@@ -40,12 +40,16 @@ class Source:
 
     @property
     def is_builtin(self) -> bool:
-        return self.module.partition(".")[0] in ("robench", *METHOD_PACKAGES)
+        return is_builtin(self.module)
 
     @property
     def is_local(self) -> bool:
         """Whether it is the user's own code, rather than part of robench, Python or an installed package."""
         return not self.is_builtin and not _is_installed(self.path)
+
+
+def is_builtin(module: str) -> bool:
+    return module.partition(".")[0] in ("robench", *METHOD_PACKAGES)
 
 
 def source_of(module: str) -> Source | None:
@@ -83,7 +87,7 @@ def named_files(words: Iterable[str], folders: Iterable[Path]) -> list[Path]:
 def files_named_in(source: Source) -> list[Path]:
     if source.is_builtin:
         return []
-    nodes = ast.walk(ast.parse(source.path.read_bytes()))
+    nodes = ast.walk(_parse(source.path.read_bytes()))
     words = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     return named_files(words, [source.path.parent, Path.cwd()])
 
@@ -97,15 +101,18 @@ def digest_files(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
+def _parse(code: bytes) -> ast.Module:
+    try:
+        return ast.parse(code)
+    except (SyntaxError, ValueError):  # importing it reports this, with the file and the line
+        return ast.Module([], [])
+
+
 @lru_cache(maxsize=512)
 def _imports(code: bytes, package: str) -> list[str]:
     """Every dotted name that the code may import, inside functions too."""
-    try:
-        tree = ast.parse(code)
-    except SyntaxError:  # importing it reports this, with the file and the line
-        return []
     names = []
-    for node in ast.walk(tree):
+    for node in ast.walk(_parse(code)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
