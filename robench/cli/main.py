@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+from robench.cli.check import check
 from robench.cli.export import export
 from robench.cli.leaderboard import leaderboard
+from robench.cli.listing import list_methods
 from robench.cli.run import run
 from robench.cli.shared import log
 from robench.cli.tune import tune
@@ -17,6 +19,8 @@ from robench.report.text import plain
 
 COMMANDS = {
     "run": run,
+    "list": list_methods,
+    "check": check,
     "tune": tune,
     "export": export,
     "leaderboard": leaderboard,
