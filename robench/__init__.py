@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robench.adapters.deeprobust import from_deeprobust as from_deeprobust
+    from robench.adapters.pyg import from_pyg as from_pyg
     from robench.api import run as run
     from robench.api import tune as tune
     from robench.core.attack import Attack as Attack
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that help, listings and stored runs never wait for torch.
 _EXPORTS = {
+    "adapters.deeprobust": ["from_deeprobust"],
+    "adapters.pyg": ["from_pyg"],
     "api": ["run", "tune"],
     "core.attack": ["Attack", "Problem"],
     "core.defense": ["Defense"],

@@ -1,0 +1,1 @@
+"""Wrappers for models, attacks and data from other libraries."""
