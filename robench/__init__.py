@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from robench.core.registry import register_defense as register_defense
     from robench.core.registry import register_threat as register_threat
     from robench.core.threats import Threat as Threat
+    from robench.data.dataset import Dataset as Dataset
+    from robench.data.load import load_dataset as load_dataset
+    from robench.data.objects import from_arrays as from_arrays
     from robench.errors import MethodError as MethodError
     from robench.errors import RobenchError as RobenchError
     from robench.errors import UsageError as UsageError
@@ -33,6 +36,9 @@ _EXPORTS = {
     "core.defense": ["Defense"],
     "core.registry": ["register_attack", "register_dataset", "register_defense", "register_threat"],
     "core.threats": ["Threat"],
+    "data.dataset": ["Dataset"],
+    "data.load": ["load_dataset"],
+    "data.objects": ["from_arrays"],
     "errors": ["MethodError", "RobenchError", "UsageError"],
     "graph.adjacency": ["Adjacency"],
     "graph.graph": ["Graph", "Split"],

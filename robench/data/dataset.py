@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -116,3 +116,8 @@ class Dataset:
         if split and len(split.train) and not len(split.val):
             remarks.append("its split has no validation nodes, so a fifth of the training nodes stand in")
         return remarks
+
+
+def named_by_content(dataset: Dataset) -> Dataset:
+    """A graph from memory has no name of its own, and two in one table must not share one."""
+    return replace(dataset, name=f"graph-{dataset.graph.digest[:8]}")

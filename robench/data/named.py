@@ -1,10 +1,11 @@
 """The data sets that have names."""
 
+import zipfile
 from dataclasses import replace
 
 from robench.core.registry import register_dataset
 from robench.data.dataset import Dataset
-from robench.data.download import fetch
+from robench.data.download import data_folder, fetch
 from robench.data.npz import read_npz
 from robench.data.synthetic import generate
 
@@ -12,7 +13,9 @@ NPZ_FOLDER = (
     "https://raw.githubusercontent.com/danielzuegner/gnn-meta-attack/"
     "982d900d05f19f0bd061b8d4988310bd7baa5f91/data"
 )
+ARXIV_URL = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
 SHA256 = {
+    "arxiv.zip": "49f85c801589ecdcc52cfaca99693aaea7b8af16a9ac3f41dd85a5f3193fe276",
     "cora_ml.npz": "ffbe4e64857dc6bf38f1877e4312559a064df84b59d0f32f938717de5d5af0fd",
     "citeseer.npz": "36e9a5bbe84eaa0c3c6b226f8b27450bb79246a5df22c375b3bacddb856efa8e",
     "polblogs.npz": "cd0983c2b1caa3bbe2703a4e316f97bb1dccd33f98800d3d8e4bbe51cc86941b",
@@ -56,3 +59,15 @@ def citeseer() -> Dataset:
 def polblogs() -> Dataset:
     """Hyperlinks among 1,490 political blogs, without features (Adamic and Glance 2005)."""
     return _published("polblogs.npz")
+
+
+@register_dataset("ogbn-arxiv")
+def ogbn_arxiv() -> Dataset:
+    """Citations among 169,343 arXiv papers, with their split by year (Hu et al. 2020)."""
+    from robench.data.tables.ogb import read_ogb
+
+    for unpacked in (data_folder() / "ogbn_arxiv", data_folder() / "arxiv"):  # by the ogb package, or by hand
+        if (unpacked / "raw").is_dir():
+            return read_ogb(unpacked)
+    with zipfile.ZipFile(fetch(ARXIV_URL, SHA256["arxiv.zip"])) as archive:
+        return read_ogb(zipfile.Path(archive, "arxiv/"))

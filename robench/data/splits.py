@@ -74,7 +74,7 @@ def moved_to_test(split: Split, targets: Ints) -> Split:
 
 
 def training_graph(graph: Graph, split: Split, held_out: Ints) -> Graph:
-    """The graph with only training and validation labels, and without the links and features of `held_out`."""
+    """The graph with only training and validation labels, less the links and features of `held_out`."""
     kept = np.ones(graph.num_nodes, bool)
     kept[np.asarray(held_out, np.int64)] = False
     shown = np.concatenate([split.train, split.val])
