@@ -19,6 +19,7 @@ class GRAND(Backbone):
     """
 
     depth: int
+    lr = 0.05  # row-normalised features are small, and learn slowly at 0.01
 
     def __init__(
         self,
@@ -28,7 +29,7 @@ class GRAND(Backbone):
         dropout: float = 0.5,
         steps: int = 8,
         drop_node: float = 0.5,
-        passes: int = 4,
+        passes: int = 2,
         consistency: float = 1.0,
         temperature: float = 0.5,
     ) -> None:

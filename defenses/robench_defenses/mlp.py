@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from robench import Adjacency, Defense, register_defense
+from robench import Adjacency, Defense, Threat, register_defense
 from robench.arrays import Bools, Ints
 from robench_defenses.layers import perceptron
 
@@ -24,5 +24,5 @@ class MLP(Defense):
     def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
         return h
 
-    def certify(self, h: Tensor, adj: Adjacency, targets: Ints, budgets: Ints, threat: object) -> Bools:
+    def certify(self, h: Tensor, adj: Adjacency, targets: Ints, budgets: Ints, threat: Threat) -> Bools:
         return np.ones(len(targets), bool)

@@ -1,16 +1,11 @@
 """A baseline that reads only the links that a node itself chose."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from torch import Tensor
 
-from robench import Adjacency, Defense, register_defense
+from robench import Adjacency, Defense, Threat, register_defense
 from robench.arrays import Bools, Ints
 from robench_defenses.layers import perceptron
-
-if TYPE_CHECKING:
-    from robench import Threat
 
 
 @register_defense("out-hop")
@@ -33,6 +28,6 @@ class OutHop(Defense):
         return (h + adj @ h) / (1 + adj.row_sums())[:, None]
 
     def certify(
-        self, h: Tensor, adj: Adjacency, targets: Ints, budgets: Ints, threat: "Threat"
+        self, h: Tensor, adj: Adjacency, targets: Ints, budgets: Ints, threat: Threat
     ) -> Bools | None:
         return np.ones(len(targets), bool) if threat.locks_out_links else None
