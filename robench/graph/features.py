@@ -128,7 +128,9 @@ def _product(x: SparseFeatures, dense: Tensor) -> Tensor | None:
     if matrix.selection is None or len(matrix.selection) < matrix.csr.shape[0]:
         return _Product.apply(matrix, as_dense(dense))
     # Batched receptive fields repeat nodes: multiply each one once.
-    return _Product.apply(_Matrix(matrix.csr), as_dense(dense)).index_select(0, torch.from_numpy(matrix.selection))
+    return _Product.apply(_Matrix(matrix.csr), as_dense(dense)).index_select(
+        0, torch.from_numpy(matrix.selection)
+    )
 
 
 def _linear(x: SparseFeatures, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
@@ -149,9 +151,9 @@ def _index_select(x: SparseFeatures, dim: int, index: Tensor) -> Tensor | None:
 
 
 def _abs(x: SparseFeatures) -> Tensor:
-    csr = x.matrix.csr
+    csr = x.matrix.selected
     sizes = sp.csr_array((np.abs(csr.data), csr.indices, csr.indptr), csr.shape)
-    return SparseFeatures(replace(x.matrix, csr=sizes))
+    return SparseFeatures(_Matrix(sizes, twin=x.matrix))
 
 
 def _unchanged(x: SparseFeatures) -> Tensor:

@@ -7,94 +7,55 @@ from robench.arrays import Floats, Ints
 
 # Sums may be reordered so that they vectorise, but NaN must still propagate.
 kernel = njit(cache=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+# Unsigned subscripts skip the test for negative ones, and unlike row slices cost no reference counting.
+index = np.uint64
 _LONG_ROW = 400  # from here on, sorting finds a median faster than counting
 
 
 @kernel
-def gather(vector: Floats, index: Ints) -> Floats:
-    out = np.empty(len(index), vector.dtype)
-    for i in range(len(index)):
-        out[i] = vector[np.uint32(index[i])]  # unsigned, to skip the test for a negative index
+def gather(vector: Floats, at: Ints) -> Floats:
+    out = np.empty(len(at), vector.dtype)
+    for i in range(len(at)):
+        out[i] = vector[index(at[i])]
     return out
 
 
 @kernel
-def scatter(vector: Floats, index: Ints, size: int) -> Floats:
+def scatter(vector: Floats, at: Ints, size: int) -> Floats:
     out = np.zeros(size, vector.dtype)
-    for i in range(len(index)):
-        out[np.uint32(index[i])] += vector[i]
-    return out
-
-
-@kernel
-def product(ptr: Ints, cols: Ints, active: Ints, values: Floats, dense: Floats) -> Floats:
-    out = np.zeros((len(ptr) - 1, dense.shape[1]), dense.dtype)
-    for row in active:
-        total = out[row]
-        for entry in range(ptr[row], ptr[row + 1]):
-            weight = values[entry]
-            if weight != 0:
-                term = dense[cols[entry]]
-                for k in range(len(total)):
-                    total[k] += weight * term[k]
-    return out
-
-
-@kernel
-def transposed_product(
-    ptr: Ints, cols: Ints, active: Ints, values: Floats, dense: Floats, size: int
-) -> Floats:
-    out = np.zeros((size, dense.shape[1]), dense.dtype)
-    for row in active:
-        term = dense[row]
-        if not _any(term):
-            continue
-        for entry in range(ptr[row], ptr[row + 1]):
-            weight = values[entry]
-            if weight != 0:
-                total = out[cols[entry]]
-                for k in range(len(total)):
-                    total[k] += weight * term[k]
+    for i in range(len(at)):
+        out[index(at[i])] += vector[i]
     return out
 
 
 @kernel
 def sampled_product(ptr: Ints, cols: Ints, active: Ints, left: Floats, right: Floats) -> Floats:
     """left[row] · right[col] for each entry."""
-    out = np.zeros(len(cols), left.dtype)
-    zero = left.dtype.type(0)
-    for row in active:
-        a = left[row]
-        if not _any(a):
+    out, width, zero = np.zeros(len(cols), left.dtype), index(left.shape[1]), left.dtype.type(0)
+    for i in active:
+        row, filled = index(i), np.int32(0)
+        for k in range(width):
+            filled |= left[row, k] != 0
+        if not filled:  # as most rows of a gradient are, since a loss reads few nodes
             continue
-        for entry in range(ptr[row], ptr[row + 1]):
-            b, total = right[cols[entry]], zero
-            for k in range(len(a)):
-                total += a[k] * b[k]
+        for entry in range(index(ptr[i]), index(ptr[i + 1])):
+            col, total = index(cols[entry]), zero
+            for k in range(width):
+                total += left[row, k] * right[col, k]
             out[entry] = total
     return out
 
 
 @kernel
-def _any(row: Floats) -> bool:
-    """Most rows of a gradient are zero, as a loss reads few nodes."""
-    count = 0
-    for k in range(len(row)):
-        count += row[k] != 0
-    return count > 0
-
-
-@kernel
 def distances(ptr: Ints, cols: Ints, active: Ints, left: Floats, right: Floats) -> Floats:
     """‖left[row] − right[col]‖ for each entry, kept off zero so that it has a gradient."""
-    out = np.full(len(cols), 1e-6, left.dtype)
-    floor = left.dtype.type(1e-12)
-    for row in active:
-        a = left[row]
-        for entry in range(ptr[row], ptr[row + 1]):
-            b, total = right[cols[entry]], floor
-            for k in range(len(a)):
-                total += (a[k] - b[k]) * (a[k] - b[k])
+    out, width, floor = np.full(len(cols), 1e-6, left.dtype), index(left.shape[1]), left.dtype.type(1e-12)
+    for i in active:
+        for entry in range(index(ptr[i]), index(ptr[i + 1])):
+            row, col, total = index(i), index(cols[entry]), floor
+            for k in range(width):
+                gap = left[row, k] - right[col, k]
+                total += gap * gap
             out[entry] = np.sqrt(total)
     return out
 
@@ -103,17 +64,15 @@ def distances(ptr: Ints, cols: Ints, active: Ints, left: Floats, right: Floats) 
 def distance_gradients(
     ptr: Ints, cols: Ints, active: Ints, left: Floats, right: Floats, scale: Floats
 ) -> tuple[Floats, Floats]:
-    to_left, to_right = np.zeros_like(left), np.zeros_like(right)
-    for row in active:
-        a, to_a = left[row], to_left[row]
-        for entry in range(ptr[row], ptr[row + 1]):
-            factor = scale[entry]
+    to_left, to_right, width = np.zeros_like(left), np.zeros_like(right), index(left.shape[1])
+    for i in active:
+        for entry in range(index(ptr[i]), index(ptr[i + 1])):
+            row, col, factor = index(i), index(cols[entry]), scale[entry]
             if factor != 0:
-                b, to_b = right[cols[entry]], to_right[cols[entry]]
-                for k in range(len(a)):
-                    pull = factor * (a[k] - b[k])
-                    to_a[k] += pull
-                    to_b[k] -= pull
+                for k in range(width):
+                    pull = factor * (left[row, k] - right[col, k])
+                    to_left[row, k] += pull
+                    to_right[col, k] -= pull
     return to_left, to_right
 
 
@@ -124,33 +83,34 @@ def median_sources(ptr: Ints, cols: Ints, active: Ints, values: Floats, dense: F
     The median is the least value whose cumulative weight reaches half. Counting the weight at or below
     each value is quadratic, but it has no branches and runs across all columns at once.
     """
-    width = dense.shape[1]
-    out = np.full((len(ptr) - 1, width), -1, np.int64)
-    below, least = np.empty(width, dense.dtype), np.empty(width, dense.dtype)
-    zero = dense.dtype.type(0)
-    for row in active:
-        start, end = ptr[row], ptr[row + 1]
-        half = dense.dtype.type(values[start:end].sum() * (0.5 - 1e-5))
-        found = out[row]
+    out = np.full((len(ptr) - 1, dense.shape[1]), -1, np.int64)
+    below, least = np.empty(dense.shape[1], dense.dtype), np.empty(dense.shape[1], dense.dtype)
+    width, zero = index(dense.shape[1]), dense.dtype.type(0)
+    for i in active:
+        row, start, end, mass = index(i), index(ptr[i]), index(ptr[i + 1]), 0.0
+        for entry in range(start, end):
+            mass += values[entry]
+        half = dense.dtype.type(mass * (0.5 - 1e-5))
         if end - start > _LONG_ROW and half > 0:
-            _sorted_median(cols[start:end], values[start:end], dense, half, found)
+            _sorted_median(cols[start:end], values[start:end], dense, half, out[row])
             continue
-        least[:] = np.inf
+        for k in range(width):
+            least[k] = np.inf
         for entry in range(start, end):
             if values[entry] <= 0:
                 continue
-            node = cols[entry]
-            own = dense[node]
-            below[:] = 0
+            node = index(cols[entry])
+            for k in range(width):
+                below[k] = 0
             for other in range(start, end):
-                weight, theirs = values[other], dense[cols[other]]
+                weight, rival = values[other], index(cols[other])
                 if weight > 0:
                     for k in range(width):
-                        below[k] += weight if theirs[k] <= own[k] else zero
+                        below[k] += weight if dense[rival, k] <= dense[node, k] else zero
             for k in range(width):
-                better = (below[k] >= half) & (own[k] < least[k])
-                least[k] = own[k] if better else least[k]
-                found[k] = node if better else found[k]
+                better = (below[k] >= half) & (dense[node, k] < least[k])
+                least[k] = dense[node, k] if better else least[k]
+                out[row, k] = cols[entry] if better else out[row, k]
     return out
 
 
@@ -167,25 +127,19 @@ def _sorted_median(nodes: Ints, weights: Floats, dense: Floats, half: float, fou
 
 @kernel
 def outside_share(
-    ptr: Ints,
-    partial: Ints,
-    nodes: Ints,
-    origin: Ints,
-    values: Floats,
-    at: Ints,
-    terms: Floats,
-    totals: Floats,
+    ptr: Ints, cut: Ints, nodes: Ints, origin: Ints, values: Floats, at: Ints, terms: Floats, totals: Floats
 ) -> Floats:
-    """For each partial row of a subgraph: its total on the whole graph, less what its own entries gave."""
-    out = np.empty((len(partial), totals.shape[1]), totals.dtype)
-    for i, row in enumerate(partial):
-        rest, total = out[i], totals[nodes[row]]
-        for k in range(len(rest)):
-            rest[k] = total[k]
-        for entry in range(ptr[row], ptr[row + 1]):
-            source = origin[entry]
-            if source >= 0:
-                weight, term = values[source], terms[at[source]]
-                for k in range(len(rest)):
-                    rest[k] -= weight * term[k]
+    """For each cut row of a subgraph: its total on the whole graph, less what its own entries gave."""
+    out, width = np.empty((len(cut), totals.shape[1]), totals.dtype), index(totals.shape[1])
+    for i in range(index(len(cut))):
+        row = cut[i]
+        node = index(nodes[row])
+        for k in range(width):
+            out[i, k] = totals[node, k]
+        for entry in range(index(ptr[row]), index(ptr[row + 1])):
+            if origin[entry] >= 0:
+                source = index(origin[entry])
+                weight, term = values[source], index(at[source])
+                for k in range(width):
+                    out[i, k] -= weight * terms[term, k]
     return out

@@ -1,6 +1,6 @@
 """Differentiable operations on a CSR pattern: compiled kernels on the CPU, torch's own elsewhere."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,14 +12,6 @@ from robench.graph import kernels
 from robench.graph.pattern import Pattern
 
 
-class Rows(Protocol):
-    """The layout of a CSR matrix."""
-
-    ptr: Ints
-    cols: Ints
-    active: Ints
-
-
 def array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
@@ -28,24 +20,55 @@ def compiled(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
-class Product(Function):
-    """(CSR matrix with these values) @ dense, on the CPU."""
+def csr_product(ptr: Ints, cols: Ints, values: Tensor, dense: Tensor) -> Tensor:
+    """Without gradients. An embedding bag is this product, and several times faster than torch's sparse one."""
+    members, starts = torch.from_numpy(cols), torch.from_numpy(ptr)
+    weights, table = values.detach().contiguous(), dense.detach().contiguous()
+    return torch.embedding_bag(table, members, starts, False, 0, False, weights, True)[0]
 
+
+class _Product(Function):
     @staticmethod
-    def forward(ctx: Any, layout: Rows, values: Tensor, dense: Tensor) -> Tensor:
-        ctx.layout = layout.ptr, layout.cols, layout.active
+    def forward(ctx: Any, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.pattern = pattern
         ctx.save_for_backward(values, dense)
-        return torch.from_numpy(kernels.product(*ctx.layout, array(values), array(dense)))
+        return csr_product(pattern.ptr, pattern.cols, values, dense)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        (values, dense), pull = map(array, ctx.saved_tensors), array(grad)
+        (values, dense), pattern = ctx.saved_tensors, ctx.pattern
         to_values = to_dense = None
         if ctx.needs_input_grad[1]:
-            to_values = torch.from_numpy(kernels.sampled_product(*ctx.layout, pull, dense))
+            pulls = kernels.sampled_product(
+                pattern.ptr, pattern.cols, pattern.active, array(grad), array(dense)
+            )
+            to_values = torch.from_numpy(pulls)
         if ctx.needs_input_grad[2]:
-            to_dense = torch.from_numpy(kernels.transposed_product(*ctx.layout, values, pull, len(dense)))
+            mirrored = torch.from_numpy(kernels.gather(array(values), pattern.mirror))
+            to_dense = csr_product(pattern.ptr, pattern.cols, mirrored, grad)
         return None, to_values, to_dense
+
+
+class _WeightedSum(Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, values: Tensor, messages: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(values, messages)
+        return csr_product(pattern.ptr, np.arange(len(values), dtype=np.int32), values, messages)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        (values, messages), pattern = ctx.saved_tensors, ctx.pattern
+        own = np.arange(len(values) + 1, dtype=np.int32)
+        to_values = to_messages = None
+        if ctx.needs_input_grad[1]:
+            pulls = kernels.sampled_product(
+                pattern.ptr, own[:-1], pattern.active, array(grad), array(messages)
+            )
+            to_values = torch.from_numpy(pulls)
+        if ctx.needs_input_grad[2]:
+            to_messages = csr_product(own, pattern.rows, values, grad)
+        return None, to_values, to_messages
 
 
 class _Distances(Function):
@@ -101,16 +124,14 @@ def row_sums(pattern: Pattern, values: Tensor) -> Tensor:
 
 def weighted_sum(pattern: Pattern, values: Tensor, messages: Tensor) -> Tensor:
     if compiled(messages):
-        own = np.arange(len(values), dtype=np.int32)
-        layout = Pattern(pattern.ptr, pattern.rows, own, pattern.mirror, pattern.weights, pattern.active)
-        return Product.apply(layout, values, messages)
+        return _WeightedSum.apply(pattern, values, messages)
     total = messages.new_zeros(pattern.size, messages.shape[1])
     return total.index_add(0, pattern.row_index, values[:, None] * messages)
 
 
 def product(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     if compiled(dense):
-        return Product.apply(pattern, values, dense)
+        return _Product.apply(pattern, values, dense)
     return weighted_sum(pattern, values, dense.index_select(0, pattern.col_index))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,9 @@ class Pattern:
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+    def watched_by(self, surroundings: Surroundings) -> Pattern:
+        return replace(self, surroundings=surroundings, memo={})
 
     def neighbours(self, node: int) -> Ints:
         """The nodes linked to `node` in either direction."""

@@ -1,0 +1,117 @@
+"""A fitted defense as attacks and scoring see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from robench.arrays import Floats, Ints
+from robench.core.calibration import Calibration, agree, on_whole_graph, together
+from robench.core.defense import Defense
+from robench.core.endpoints import Endpoints
+from robench.core.model import VOTES, Model
+from robench.core.seeds import derive_seed
+from robench.core.views import Relaxation
+from robench.errors import MethodError
+from robench.graph.graph import Graph
+from robench.graph.moves import Moves
+
+_CHECKED_TARGETS = 6
+
+
+class Victim:
+    """Answers what moves would do to targets, from as small a part of the graph as is right for this defense.
+
+    Attributes:
+        logits: every node's, on the clean graph.
+        flags: reasons to distrust a gradient search's result.
+        notes: how this defense is handled, where that is not the usual way.
+        ignores_links: no flip can change anything.
+        has_gradient: False if `relax` takes its gradients from the surrogate.
+        search_error: about how far `search_logits` may be from `exact_logits`.
+    """
+
+    def __init__(
+        self, defense: Defense, graph: Graph, seed: int = 0, surrogate: Callable[[], Victim] | None = None
+    ) -> None:
+        self.defense, self.graph, self._seed, self._surrogate = defense, graph, seed, surrogate
+        self.model = Model(defense, graph, seed)
+        self.logits = self.model.clean_logits
+        self.predictions = self.logits.argmax(1)
+        self.flags: list[str] = []
+        self.notes: list[str] = []
+
+        trial = Calibration(self.model, derive_seed(seed, "calibration"))
+        self._whole, self.ignores_links, exact = trial.whole, trial.ignores_links, trial.exact_view()
+        if self.model.random:
+            self.flags.append("predictions are random")
+            self.notes.append(f"scored by a vote of {VOTES} seeded passes")
+        elif exact in (None, self._whole) or self.ignores_links:
+            trial.refuse_cached_graph()
+        if exact is None:
+            self._note_false_hops()
+        self._exact = exact or self._whole
+        self._search, self.search_error = trial.search_view(self._exact)
+        self.has_gradient = self.ignores_links or (
+            defense.differentiable and trial.gradient_works(self._search)
+        )
+        if not self.has_gradient:
+            self.notes.append("gradients come from the gcn surrogate")
+            if defense.differentiable:
+                self.flags.append("link gradients vanish")
+
+    @cached_property
+    def surrogate(self) -> Victim:
+        """The same split's plain GCN."""
+        if self._surrogate is None:
+            raise MethodError("this search needs a surrogate, and the victim was given none")
+        return self._surrogate()
+
+    @cached_property
+    def endpoints(self) -> Endpoints:
+        """The far nodes that are most worth linking to."""
+        return Endpoints(self.model, self._search.reach.radius is not None)
+
+    @property
+    def weighs_pairs(self) -> bool:
+        """Whether a link's weight depends on its two ends, so that the best far end differs by target."""
+        return "reweights" in self.model.tape.readings
+
+    @property
+    def exact_radius(self) -> int | None:
+        """No move with both ends further than this from a target changes its logits; None if any may."""
+        return self._exact.reach.radius
+
+    def exact_logits(self, targets: Ints, moves: Moves) -> Floats:
+        """Row i is the unmodified defense's answer about target i once list i's moves are made."""
+        logits, changed = self.logits[targets], np.flatnonzero(moves.counts)
+        logits[changed] = self._exact.logits(targets[changed], moves.take(changed), vote=True)
+        return logits
+
+    def search_logits(self, targets: Ints, moves: Moves) -> Floats:
+        """As `exact_logits`, but faster and possibly approximate."""
+        return self._search.logits(targets, moves)
+
+    def relax(self, targets: Ints, candidates: Moves) -> Relaxation:
+        """For gradients by the candidate moves, taken from the surrogate if the defense has none."""
+        return (self if self.has_gradient else self.surrogate)._search.relax(targets, candidates)
+
+    def confirm_fields(self, targets: Ints, moves: Moves) -> bool:
+        """Check a seeded sample of attacked targets against the whole graph, and use only that if they differ."""
+        attacked = np.flatnonzero(moves.counts)
+        if self._exact == self._whole or not len(attacked):
+            return True
+        sample = np.random.default_rng(derive_seed(self._seed, "check")).permutation(attacked)[
+            :_CHECKED_TARGETS
+        ]
+        nodes, shared = targets[sample], together(moves.take(sample), self.graph.num_nodes)
+        if agree(self._exact.logits(nodes, shared), on_whole_graph(self._whole, nodes, shared)):
+            return True
+        self._exact = self._search = self._whole
+        self._note_false_hops()
+        return False
+
+    def _note_false_hops(self) -> None:
+        self.notes.append(f"hops = {self.defense.hops} is false, so the whole graph was used")

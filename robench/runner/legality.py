@@ -1,0 +1,53 @@
+"""Holds an attack's answer to the threat and the budget. An illegal one fails; it is never trimmed."""
+
+from typing import Any
+
+import numpy as np
+
+from robench.arrays import Bools, Ints
+from robench.core.threats import Threat
+from robench.errors import MethodError
+from robench.graph.moves import Moves
+
+
+def as_moves(answer: Any, count: int, paired: bool) -> Moves:
+    """An answer as `count` lists of pairs of integers."""
+    if isinstance(answer, Moves):
+        moves = Moves(answer.ptr, answer.pairs, paired)
+    else:
+        try:
+            lists = [np.asarray(pairs) for pairs in answer]
+        except (TypeError, ValueError) as error:
+            raise MethodError(f"the attack must return one list of pairs (u, v) a target: {error}") from error
+        for pairs in lists:
+            if pairs.size and (pairs.dtype.kind not in "iu" or pairs.shape[1:] != (2,)):
+                raise MethodError(
+                    f"a target's moves must be integers of shape (k, 2), not {pairs.dtype} {pairs.shape}"
+                )
+        moves = Moves.of(lists, paired)
+    if len(moves) != count:
+        raise MethodError(f"the attack returned {len(moves)} lists of moves for {count} targets")
+    return moves
+
+
+def check_legal(moves: Moves, threat: Threat, targets: Ints, budgets: Ints) -> None:
+    graph, (u, v), against = threat.graph, moves.pairs.T, targets[moves.owners]
+
+    def refuse(bad: Bools, why: str) -> None:
+        if bad.any():
+            at = bad.argmax()
+            raise MethodError(
+                f"the move ({u[at]}, {v[at]}) against node {graph.node_name(against[at])} {why}"
+            )
+
+    refuse(
+        ((moves.pairs < 0) | (moves.pairs >= graph.num_nodes)).any(1), "names a node that is not in the graph"
+    )
+    refuse(u == v, "is a loop")
+    refuse(~threat.allows(against, u, v), "is locked by the threat")
+    repeats = np.ones(len(u), bool)
+    repeats[np.unique(moves.keys(graph.num_nodes), return_index=True)[1]] = False
+    refuse(repeats, "is made twice")
+    refuse(moves.places >= budgets[moves.owners], "is over the budget")
+    rationed = np.bincount(moves.owners[threat.rationed(against, u, v)], minlength=len(targets))
+    refuse((rationed > threat.ration(budgets))[moves.owners], "is over the threat's ration")
