@@ -1,5 +1,6 @@
 """Made-up cells for testing reports without running anything."""
 
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,7 @@ def made_cell(
     rules = fields["protocol"]
     fields.setdefault(
         "command",
-        f"robench run --attack {fields['attack']} --defense {defense.split()[0]} --mode {fields['mode']} "
+        f"robench run --attack {fields['attack']} --defense {shlex.quote(defense)} --mode {fields['mode']} "
         f"--splits {rules.splits} --targets {rules.targets}",
     )
     if fields["status"] != "done":

@@ -3,56 +3,61 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
+from robench.cli.report import with_protocol
+from robench.cli.shared import DEFAULT_STORE
+from robench.core.records import Cell
 from robench.errors import UsageError
 
-_HELP = "Needed only if several results match."
-Choice = Annotated[str | None, typer.Option(help=_HELP)]
-Number = Annotated[int | None, typer.Option(help=_HELP)]
+_WHICH = Option(help="As in the run.", rich_help_panel="Which result, if there are several")
 
 
 def explain(
-    target: Annotated[str | None, typer.Option(help="A node.", show_default="the first that broke")] = None,
-    split: Annotated[
-        int | None, typer.Option(help="A split's number.", show_default="the first that fits")
+    target: Annotated[
+        str | None, Option(metavar="ID", help="A node.", show_default="the first broken")
     ] = None,
-    budget: Annotated[
-        float | None, typer.Option(help="A rate or a count.", show_default="the largest")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(help="Draw the neighbourhood in this .png, .svg or .pdf.")
-    ] = None,
-    store: Annotated[Path, typer.Option(help="The folder of results.")] = Path("robench-results"),
-    plugin: Annotated[
-        list[Path] | None, typer.Option(help="A plugin file that the run used. Repeats.")
-    ] = None,
-    dataset: Choice = None,
-    defense: Choice = None,
-    attack: Choice = None,
-    threat: Choice = None,
-    mode: Choice = None,
-    setting: Choice = None,
-    seed: Number = None,
-    splits: Number = None,
-    targets: Number = None,
-    format: Annotated[str, typer.Option(help="table, markdown, latex or json.")] = "table",
+    split: Annotated[int | None, Option(help="Its number.", show_default="the first with the target")] = None,
+    budget: Annotated[float | None, Option(help="A rate or a count.", show_default="the largest")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw it too: .png, .svg or .pdf.")] = None,
+    format: Annotated[str, Option(help="table, markdown or json.")] = "table",
+    store: Annotated[Path, Option(metavar="DIR", help="The folder of results.")] = DEFAULT_STORE,
+    plugin: Annotated[list[Path] | None, Option(metavar="FILE", help="A plugin that the run used.")] = None,
+    dataset: Annotated[str | None, _WHICH] = None,
+    defense: Annotated[str | None, _WHICH] = None,
+    attack: Annotated[str | None, _WHICH] = None,
+    threat: Annotated[str | None, _WHICH] = None,
+    mode: Annotated[str | None, _WHICH] = None,
+    setting: Annotated[str | None, _WHICH] = None,
+    seed: Annotated[int | None, _WHICH] = None,
 ) -> None:
     """Show one target's flips by kind, its margin after each, and a picture of its neighbourhood."""
+    from robench.report.explanation import FORMATS
     from robench.report.explanation_plot import plot_explanation
-    from robench.report.selection import latest_with, one_name
+    from robench.runner import explain as replay
+    from robench.runner.edge_list import find_outcome
+    from robench.runner.options import one_of
     from robench.runner.store import Store
+    from robench.runner.stored import select
 
+    one_of("--format", format, FORMATS)
+    names = {"dataset": dataset, "defense": defense, "attack": attack, "threat": threat, "mode": mode}
     with Store(store) as opened:
-        if not (cells := opened.cells()):
-            raise UsageError(f"The store {store} has no results to explain.")
-        names = {"dataset": dataset, "defense": defense, "attack": attack, "threat": threat, "mode": mode}
-        runs = one_name(cells, **names, setting=setting, seed=seed, splits=splits, targets=targets)
-        cell = latest_with(runs, target, budget)
-        from robench.runner import explain as replay  # imports torch
-
-        explanation = replay.explain(opened, cell, split, target, budget, plugin or [])
-    text = explanation.render(format)
+        cells = select(opened.cells(), **{kind: [name] for kind, name in names.items() if name is not None})
+        cells = with_protocol(cells, setting=setting, seed=seed)
+        if target is None:
+            split, target = _first_broken(cells, split, budget)
+        cell, outcome = find_outcome(cells, target, split, budget)
+        explanation = replay.explain(opened, cell, outcome, plugin or [])
     if plot is not None:
         plot_explanation(explanation, plot)
-    typer.echo(text)
+    print(explanation.render(format))
+
+
+def _first_broken(cells: list[Cell], split: int | None, budget: float | None) -> tuple[int, str]:
+    for cell in reversed(cells):
+        for result in cell.results:
+            for outcome in result.outcomes if split in (None, result.split) else []:
+                if outcome.flips and not outcome.correct and budget in (None, outcome.budget):
+                    return result.split, str(outcome.target)
+    raise UsageError("No stored attack here broke a target; name one with --target to see it anyway.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from robench.cli.shared import DEFAULT_STORE
 from robench.errors import UsageError
 from robench.report.text import plain
 
@@ -26,11 +27,10 @@ def leaderboard(
 ) -> None:
     """Rank defenses on a board for each data set, threat and setting, in Markdown and HTML."""
     from robench.report.leaderboard.site import Site, published_folder
-    from robench.runner.options import STORE
     from robench.runner.store import Store
 
-    if store is None and not check and Path(STORE).is_dir():
-        store = Path(STORE)
+    if store is None and not check and DEFAULT_STORE.is_dir():
+        store = DEFAULT_STORE
     cells = []
     if store is not None:
         with Store(store) as opened:

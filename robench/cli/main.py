@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from robench.cli.check import check
+from robench.cli.explain import explain
 from robench.cli.export import export
 from robench.cli.leaderboard import leaderboard
 from robench.cli.listing import list_methods
+from robench.cli.report import report
 from robench.cli.run import run
 from robench.cli.shared import log
 from robench.cli.tune import tune
@@ -23,6 +25,8 @@ COMMANDS = {
     "check": check,
     "tune": tune,
     "export": export,
+    "report": report,
+    "explain": explain,
     "leaderboard": leaderboard,
 }
 

@@ -3,49 +3,77 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
+from robench.cli.shared import DEFAULT_STORE
+from robench.core.records import Cell
 from robench.errors import UsageError
 
-Names = Annotated[list[str] | None, typer.Option(help="Keep only this one. Repeats.")]
-Number = Annotated[int | None, typer.Option(help="Keep only the runs made with this value.")]
+_FILTERS = "Which results"
+Names = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="As typed, or NAME:* for any parameters. Repeats.", rich_help_panel=_FILTERS),
+]
+_AS_RUN = Option(help="As in the run.", rich_help_panel=_FILTERS)
 
 
 def report(
-    store: Annotated[Path, typer.Option(help="The folder of results.")] = Path("robench-results"),
+    store: Annotated[Path, Option(metavar="DIR", help="The folder of results.")] = DEFAULT_STORE,
+    format: Annotated[str, Option(help="table, markdown, latex, csv or json.")] = "table",
+    by: Annotated[
+        str, Option(help="budget, the target's degree, or the member of an ensemble that broke it.")
+    ] = "budget",
+    compare: Annotated[
+        tuple[str, str] | None, Option(metavar="A B", help="Test two defenses on their shared targets.")
+    ] = None,
+    sweep: Annotated[str | None, Option(metavar="KEY", help="The swept parameter to --plot.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw a stored sweep: .png, .svg or .pdf.")
+    ] = None,
     dataset: Names = None,
     defense: Names = None,
     attack: Names = None,
     threat: Names = None,
     mode: Names = None,
-    setting: Names = None,
-    seed: Number = None,
-    splits: Number = None,
-    targets: Number = None,
-    by: Annotated[
-        str, typer.Option(help="budget, the target's degree, or the member of an ensemble that broke it.")
-    ] = "budget",
-    compare: Annotated[
-        tuple[str, str] | None, typer.Option(metavar="A B", help="Test two defenses on their shared targets.")
-    ] = None,
-    sweep: Annotated[str | None, typer.Option(metavar="KEY", help="The swept parameter to --plot.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw a stored sweep in this .png, .svg or .pdf.")] = None,
-    format: Annotated[str, typer.Option(help="table, markdown, latex, csv or json.")] = "table",
+    setting: Annotated[str | None, _AS_RUN] = None,
+    seed: Annotated[int | None, _AS_RUN] = None,
+    splits: Annotated[int | None, _AS_RUN] = None,
+    targets: Annotated[int | None, _AS_RUN] = None,
 ) -> None:
     """Tabulate stored results, or compare two defenses, without running anything."""
     from robench.report.plots import plot_sweep
     from robench.report.results import Results
     from robench.runner.store import Store
+    from robench.runner.stored import select
 
     if (sweep is None) != (plot is None):
         raise UsageError("--sweep KEY and --plot FILE go together.")
     if compare and by != "budget":
         raise UsageError("--compare goes by budget, so it cannot take --by.")
     with Store(store) as opened:
-        stored = Results(opened.cells())
+        stored = opened.cells()
     names = {"dataset": dataset, "defense": defense, "attack": attack, "threat": threat, "mode": mode}
-    results = stored.where(**names, setting=setting, seed=seed, splits=splits, targets=targets)
+    cells = select(stored, **{kind: _expanded(given or [], kind, stored) for kind, given in names.items()})
+    cells = with_protocol(cells, setting=setting, seed=seed, splits=splits, targets=targets)
+    shown = set(map(id, cells))
+    results = Results(cells, unshown=[cell for cell in stored if id(cell) not in shown])
     table = results.render_comparison(*compare, format) if compare else results.render(format, by)
     if sweep is not None and plot is not None:
-        plot_sweep(results.cells, sweep, plot)
-    typer.echo(table)
+        plot_sweep(cells, sweep, plot)
+    print(table)
+
+
+def with_protocol(cells: list[Cell], **wanted: str | int | None) -> list[Cell]:
+    for field, value in wanted.items():
+        present = sorted({getattr(cell.protocol, field) for cell in cells})
+        if value is not None and value not in present:
+            raise UsageError(f"No stored cell here has --{field} {value}, only {present}.")
+        cells = [cell for cell in cells if value in (None, getattr(cell.protocol, field))]
+    return cells
+
+
+def _expanded(names: list[str], kind: str, cells: list[Cell]) -> list[str]:
+    """Each `NAME:*` replaced by the stored spellings of that name."""
+    stored = {getattr(cell, kind) for cell in cells}
+    spellings = [[text for text in stored if f"{text.partition(':')[0]}:*" == name] for name in names]
+    return [text for name, found in zip(names, spellings, strict=True) for text in found or [name]]

@@ -14,6 +14,8 @@ from robench.report.export import identity
 from robench.report.table import RENDERERS, Row, Table
 from robench.report.text import plain
 
+FORMATS = ("table", "markdown", "json")
+
 Link = tuple[Name, Name]
 
 
@@ -68,8 +70,8 @@ class Explanation:
             steps = {"clean_margin": self.clean_margin, "steps": list(map(asdict, self.steps))}
             record = identity(self.cell, self.outcome.budget) | {"split": self.split}
             return json.dumps(asdict(self.outcome) | record | steps, indent=2)
-        if format not in RENDERERS:
-            raise UsageError(f"Unknown format {format!r}: choose from {', '.join(RENDERERS)}, json.")
+        if format not in FORMATS:
+            raise UsageError(f"Unknown format {format!r}: choose from {', '.join(FORMATS)}.")
         return RENDERERS[format]([self._table()])
 
     def __str__(self) -> str:

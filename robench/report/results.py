@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,6 @@ from robench.errors import UsageError
 from robench.report.compare import compare
 from robench.report.export import WRITERS, Record, outcome_rows
 from robench.report.reliability import with_cross_flags
-from robench.report.selection import select
 from robench.report.table import RENDERERS, Table, to_html
 from robench.report.tally import Tally
 from robench.report.views import VIEWS, View, comparable
@@ -26,24 +25,18 @@ class Results:
     """Cells that print as a table and convert to records.
 
     `by` chooses what a record or a column stands for: a `budget`, a band of the target's `degree`,
-    or the `member` of an ensemble that broke the target.
+    or the `member` of an ensemble that broke the target. The cells in `unshown` appear nowhere,
+    but a stronger attack among them still gets a weak one flagged.
     """
 
-    def __init__(self, cells: Iterable[Cell]) -> None:
+    def __init__(self, cells: Iterable[Cell], unshown: Iterable[Cell] = ()) -> None:
         self.cells = list(cells)
+        self._unshown = list(unshown)
 
     @property
     def failed(self) -> list[Cell]:
         """The cells that failed. A skipped cell is not a failure."""
         return [cell for cell in self.cells if cell.status == "failed"]
-
-    def where(self, **wanted: str | int | Sequence[str] | None) -> Results:
-        """The cells with these names, such as `defense=["gcn", "mlp"]`. The others still raise flags."""
-        kept = {id(cell) for cell in select(self.cells, **wanted)}
-        pairs = [pair for pair in zip(self.cells, self._tallies, strict=True) if id(pair[0]) in kept]
-        chosen = Results(cell for cell, _ in pairs)
-        chosen._tallies = [tally for _, tally in pairs]
-        return chosen
 
     def records(self, by: str = "budget") -> list[Record]:
         """The flat rows of `robench run --format json`."""
@@ -86,7 +79,7 @@ class Results:
 
     @cached_property
     def _tallies(self) -> list[Tally]:
-        return with_cross_flags([Tally.of(cell) for cell in self.cells])
+        return with_cross_flags([Tally.of(cell) for cell in self.cells + self._unshown])[: len(self.cells)]
 
     def _tables(self, by: str) -> list[Table]:
         return [table for table in map(_view(by).table, comparable(self._tallies)) if table.rows]

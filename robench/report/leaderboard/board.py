@@ -14,7 +14,7 @@ from robench.arrays import Bools, Floats
 from robench.core.records import Protocol
 from robench.report import wording
 from robench.report.leaderboard.entries import slug
-from robench.report.reliability import with_cross_flags
+from robench.report.reliability import GRADIENT_SEARCHES, with_cross_flags
 from robench.report.statistics import holm, paired_p_value
 from robench.report.tally import Tally, base_name, grouped
 
@@ -209,6 +209,7 @@ def _anchor(tallies: list[Tally]) -> list[Tally]:
         cell = group[0].cell
         return (
             cell.mode == "adaptive",
+            base_name(cell.attack) in GRADIENT_SEARCHES,
             cell.protocol.version,
             (cell.attack_version or 0) * _is_ranking_attack(group[0]),
             sum(group[0].sizes),

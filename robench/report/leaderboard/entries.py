@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -120,6 +121,7 @@ def _rounded(value: Any) -> Any:
 def _tally(row: dict[str, Any]) -> Tally:
     cell = {key: value for key, value in row.items() if key not in _TALLY_FIELDS}
     tally = _TALLY.validate_python(row | {"cell": cell})
+    shlex.split(tally.cell.command)  # boards take commands apart, so a broken one must fail here
     if tally.done and not (
         tally.budgets
         and min(tally.sizes, default=-1) >= 0
