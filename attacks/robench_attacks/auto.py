@@ -1,0 +1,82 @@
+"""The ensemble that leaderboards rank by."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from robench.arrays import Ints
+from robench.core.attack import Attack, Credited, Problem
+from robench.core.margins import margins
+from robench.core.registry import register_attack
+from robench.graph.moves import Moves
+from robench_attacks.climbers import Climbers
+from robench_attacks.evolution import Evolution
+from robench_attacks.greedy import Greedy
+from robench_attacks.incumbents import Incumbents
+from robench_attacks.pgd import PGD
+from robench_attacks.selection import least, leave_one_out, top
+
+Stage = Callable[[Incumbents, Ints], None]
+_MOST_PRUNED = 32
+
+
+@register_attack("auto")
+class Auto(Attack):
+    """PGD, greedy search, transfer and evolution in turn, each on the targets that are still standing."""
+
+    version = 1
+
+    def search(self, problem: Problem) -> Credited:
+        best = Incumbents(problem)
+        clean = best.margins.copy()
+        for member, stage, nearness in self.stages():
+            live = best.standing
+            live = live[best.margins[live] <= nearness * clean[live]] if nearness < 1 else live
+            if len(live):
+                best.member = member
+                stage(best, live)
+        return Credited(_pruned(best), best.finders.tolist())
+
+    def stages(self) -> list[tuple[str, Stage, float]]:
+        """Each member, its search, and the share of its clean margin that a target may have left to get it."""
+        return [
+            ("pgd", PGD().improve, 1),
+            ("greedy", Greedy(trials=16, rivals=2, swaps=0, endpoints=8).improve, 1),
+            ("transfer", _transfer, 1),
+            ("evolution", _resumed(Evolution(generations=4, genes=64).evolve), 1),
+            ("greedy", Greedy(trials=32, rivals=6, swaps=2, endpoints=16).improve, 0.5),
+            ("evolution", Evolution().improve, 0.3),
+            ("greedy", _resumed(Greedy(trials=128, swaps=4, endpoints=256).swap), 0.3),
+        ]
+
+
+def _resumed(climb: Callable[[Climbers], None]) -> Stage:
+    return lambda best, live: climb(Climbers.resumed(best, live))
+
+
+def _transfer(best: Incumbents, live: Ints) -> None:
+    """Try the moves that do most harm to the surrogate."""
+    problem = best.problem.take(live)
+    best.attempt(live, PGD().search(replace(problem, victim=problem.victim.surrogate, stop_early=False)))
+
+
+def _pruned(best: Incumbents) -> Moves:
+    """Take back moves, one at a time, for as long as the target stays broken."""
+    problem, moves = best.problem, best.moves
+    live = np.flatnonzero(best.broken & (moves.counts > 1))
+    for _ in range(_MOST_PRUNED):
+        if not len(live):
+            break
+        made = moves.take(live)
+        examined = np.flatnonzero(top(made, 1.0 * made.places, _MOST_PRUNED))
+        owners, lighter = live[made.owners[examined]], leave_one_out(made, examined)
+        logits = problem.victim.search_logits(problem.targets[owners], lighter)
+        found = margins(logits, problem.labels[owners])
+        kept = least(owners, found)
+        kept = kept[found[kept] < 0]
+        exact = problem.victim.exact_logits(problem.targets[owners[kept]], lighter.take(kept))
+        kept = kept[exact.argmax(1) != problem.labels[owners[kept]]]
+        moves = moves.replaced(owners[kept], lighter.take(kept))
+        live = owners[kept][lighter.counts[kept] > 1]
+    return moves

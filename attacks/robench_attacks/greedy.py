@@ -1,0 +1,109 @@
+"""Greedy search: shortlist by gradient, choose by exact margin, then improve by swaps."""
+
+import numpy as np
+
+from robench.arrays import Bools, Ints
+from robench.core.registry import register_attack
+from robench.graph.moves import Moves
+from robench_attacks.base import Search, at_least
+from robench_attacks.candidates import Breadth, candidates, shortlist
+from robench_attacks.climbers import Climbers
+from robench_attacks.incumbents import Incumbents
+from robench_attacks.selection import leave_one_out, ranks, singles, top, top_affordable, unavailable
+
+_ROUNDS = 10  # a larger budget is spent several moves at a time
+_SWAPPED = 4  # how many of a climber's least useful moves may be swapped in a round
+_LEAST_GAIN = 1e-4
+
+
+@register_attack("greedy")
+class Greedy(Search):
+    """Add the move that lowers the margin most, of those that the gradient shortlists; then swap.
+
+    Args:
+        trials: how many moves are tried exactly for each one made.
+        rivals: how many of the strongest other classes are aimed at, each in a search of its own.
+        swaps: the most rounds of swaps.
+        endpoints: far ends to consider, beyond those that the budget needs.
+    """
+
+    def __init__(self, trials: int = 32, rivals: int = 3, swaps: int = 3, endpoints: int = 16) -> None:
+        at_least(1, trials=trials, rivals=rivals)
+        at_least(0, swaps=swaps, endpoints=endpoints)
+        self.trials, self.rivals, self.swaps = trials, rivals, swaps
+        self.breadth = Breadth(direct=endpoints, indirect=endpoints // 2, anchors=32, rings=2, old_links=32)
+
+    def improve(self, best: Incumbents, live: Ints) -> None:
+        self.grow(Climbers.fresh(best, live, self.rivals))
+        self.swap(Climbers.resumed(best, live[~best.broken[live]]))
+
+    def grow(self, climbers: Climbers) -> Climbers:
+        """Spend each budget. A move is made even if it does not help, as it may open the way to one that does."""
+        going = np.flatnonzero(climbers.standing & (climbers.spare > 0))
+        while len(going):
+            grown, changed = self._extend(climbers.take(going))
+            climbers = climbers.replaced(going, grown)
+            going = going[changed & grown.standing & (grown.spare > 0)]
+        return climbers
+
+    def swap(self, climbers: Climbers) -> None:
+        """Take back one move and make the best one instead, for as long as that helps."""
+        for _ in range(self.swaps):
+            climbers = climbers.where(climbers.standing & (climbers.made.counts > 0))
+            if not len(climbers):
+                return
+            made = climbers.made
+            # Of a hub's many moves, a sample is enough to find some of little use.
+            examined = np.flatnonzero(top(made, climbers.problem.rng.random(len(made.pairs)), 8 * _SWAPPED))
+            parents = made.owners[examined]
+            lighter = climbers.tried(parents, leave_one_out(made, examined))
+            spared = ranks(parents, lighter.margins) < _SWAPPED
+            refilled, _ = self._extend(lighter.where(spared))
+            climbers, changed = climbers.succeeded(parents[spared], refilled, _LEAST_GAIN)
+            climbers = climbers.where(changed)
+
+    def _extend(self, climbers: Climbers) -> tuple[Climbers, Bools]:
+        problem, made = climbers.problem, climbers.made
+        moves = candidates(problem, climbers.rivals[:, None], self.breadth, made)
+        is_made = moves.places < made.counts[moves.owners]
+        relaxed = problem.victim.relax(problem.targets, moves)
+        _, slopes = relaxed.gradient(is_made.astype(np.float32), problem.labels, climbers.rivals)
+        closed = unavailable(problem, moves, made)
+
+        stride = np.minimum(-(-problem.budgets // _ROUNDS), climbers.spare)
+        trials = self.trials if problem.victim.has_gradient else 4 * self.trials
+        listed = moves.where(
+            shortlist(problem, moves, np.where(closed, -np.inf, -slopes), trials // 2 + stride)
+        )
+        tried = climbers.tried(listed.owners, made.take(listed.owners) + singles(listed))
+        grown, changed = climbers.succeeded(listed.owners, tried, -np.inf)
+
+        many = np.flatnonzero(changed & (stride > 1))
+        if len(many):
+            chosen = listed.where(top_affordable(problem, listed, -tried.margins, made, stride))
+            grown = grown.replaced(many, climbers.tried(many, (made + chosen).take(many)))
+        return self._with_reciprocal_removals(climbers, grown, moves.where(~closed)), changed
+
+    def _with_reciprocal_removals(self, before: Climbers, grown: Climbers, moves: Moves) -> Climbers:
+        """To an undirected model, removing half of a reciprocal pair is nothing: try both halves at once."""
+        pattern, (u, v) = before.problem.graph.pattern, moves.pairs.T
+        if moves.paired:
+            return grown
+        mutual = moves.where(
+            pattern.has_links(u, v) & pattern.has_links(v, u) & (before.spare >= 2)[moves.owners]
+        )
+        keys = Moves(mutual.ptr, mutual.pairs, paired=True).keys(pattern.size)
+        halves = mutual.where(
+            ranks(keys, np.zeros(len(keys))) == 1
+        )  # the second half of each pair that has two
+        halves = halves.where(halves.places < self.trials)
+        if not len(halves.pairs):
+            return grown
+        parents, one = halves.owners, singles(halves)
+        both = before.tried(parents, before.made.take(parents) + one + Moves(one.ptr, one.pairs[:, ::-1]))
+        # Two units must gain about twice what one does.
+        spent = (grown.made.counts - before.made.counts)[parents]
+        worthwhile = (before.margins[parents] - both.margins) * spent > 1.8 * (
+            before.margins - grown.margins
+        )[parents]
+        return grown.succeeded(parents[worthwhile], both.where(worthwhile))[0]

@@ -1,0 +1,71 @@
+"""The paper's Algorithm 1, with the budget projection of Xu et al. (IJCAI 2019)."""
+
+import numpy as np
+
+from robench.arrays import Ints
+from robench.core.attack import Problem
+from robench.core.margins import ranked_rivals
+from robench.core.registry import register_attack
+from robench.graph.moves import Moves
+from robench_attacks.base import Search, at_least
+from robench_attacks.candidates import Breadth, candidates, shortlist
+from robench_attacks.descent import attempt_samples, largest_shares, step
+from robench_attacks.incumbents import Incumbents
+
+_SCREENED = Breadth(direct=64, indirect=24)
+_ROUNDING_STEPS = (1, 3, 7)  # most targets fall early; later, every `_ROUNDING_PERIOD` steps
+_ROUNDING_PERIOD = 6
+
+
+@register_attack("pgd")
+class PGD(Search):
+    """Projected gradient descent on the logit margin.
+
+    Args:
+        steps: gradient steps; step t moves the steepest share by `step_size` / √t.
+        samples: Bernoulli roundings at the end, beside the largest shares.
+        rivals: how many of the strongest other classes far ends are chosen for.
+    """
+
+    def __init__(self, steps: int = 20, step_size: float = 1.0, samples: int = 10, rivals: int = 2) -> None:
+        at_least(1, steps=steps, rivals=rivals)
+        at_least(0, samples=samples, step_size=step_size)
+        self.steps, self.step_size, self.samples, self.rivals = steps, step_size, samples, rivals
+
+    def improve(self, best: Incumbents, live: Ints) -> None:
+        problem = best.problem.take(live)
+        moves = self._candidates(problem)
+        p, relaxed = np.zeros(len(moves.pairs), np.float32), problem.victim.relax(problem.targets, moves)
+        for t in range(1, self.steps + 1):
+            before, (_, slopes) = p, relaxed.gradient(p, problem.labels)
+            p = step(problem, moves, p, slopes, self.step_size / t**0.5)
+            if t not in _ROUNDING_STEPS and (t - 1) % _ROUNDING_PERIOD and t < self.steps:
+                continue
+            best.attempt(live, moves.where(largest_shares(problem, moves, p)))
+            moving = np.bincount(moves.owners, np.abs(p - before), len(live)) > 1e-3
+            going = np.flatnonzero(moving & ~best.broken[live])
+            if not len(going):
+                return
+            if len(going) < len(live):
+                live, p, moves = live[going], p[moves.positions(going)], moves.take(going)
+                problem = best.problem.take(live)
+                relaxed = problem.victim.relax(problem.targets, moves)
+        attempt_samples(best, live, moves, p, self.samples)
+
+    def _candidates(self, problem: Problem) -> Moves:
+        victim = problem.victim
+        rivals = ranked_rivals(victim.logits[problem.targets], problem.labels, self.rivals)
+        if not victim.weighs_pairs:
+            return candidates(problem, rivals, Breadth())
+        # Which far ends get through this defense depends on the target, so one gradient screens many.
+        wide = candidates(problem, rivals, _SCREENED)
+        relaxed, keep = victim.relax(problem.targets, wide), np.zeros(len(wide.pairs), bool)
+        for rival in rivals.T:
+            _, slopes = relaxed.gradient(np.zeros(len(keep), np.float32), problem.labels, rival)
+            keep |= shortlist(problem, wide, -slopes, 3 * problem.budgets + 12)
+        return wide.where(keep)
+
+
+register_attack("uga", "PGD on unordered pairs: the usual undirected attack.", threat="uga")(PGD)
+register_attack("rdga", "PGD with the target's out-links locked: the paper's attack.", threat="rdga")(PGD)
+register_attack("rdga-partial", "PGD with some of the target's out-links locked.", threat="rdga-partial")(PGD)
