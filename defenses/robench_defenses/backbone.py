@@ -1,5 +1,7 @@
 """The base of every defense that can take any operator."""
 
+from functools import cached_property
+
 from robench.core.defense import Defense
 from robench_defenses.operators import Operator, Symmetric
 
@@ -15,7 +17,7 @@ class Backbone(Defense):
     operator: Operator = Symmetric()
     depth: int | None = None
 
-    @property
+    @cached_property
     def hops(self) -> int | None:  # type: ignore[override]
         reach = self.operator.reach
         return None if self.depth is None or reach is None else self.depth + reach

@@ -11,7 +11,7 @@ from robench.graph.ops import array
 
 
 def jaccard(x: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
-    """For each pair of nodes: the features that both have, over those that either has; 0 if there are none."""
+    """For each pair of nodes: the features that both have, over those that either has, or else 0."""
     csr = to_scipy(x)
     shares = _jaccard(csr.indptr, csr.indices, csr.data, csr.shape[1], array(rows), array(cols))
     return torch.from_numpy(shares).to(rows.device)
