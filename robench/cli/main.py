@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -19,7 +20,7 @@ from robench.cli.tune import tune
 from robench.errors import RobenchError, UsageError
 from robench.report.text import plain
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "list": list_methods,
     "check": check,

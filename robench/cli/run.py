@@ -56,13 +56,13 @@ def run(
     ] = "table",
 ) -> None:
     """Run every chosen attack against every chosen defense."""
-    options = dict(locals())
+    options = dict(locals(), dataset=dataset or "synthetic")
     from robench import api
     from robench.report.results import FORMATS
     from robench.runner.options import one_of
 
     one_of("--format", options.pop("format"), FORMATS)
-    results = api.run(**options | {"dataset": dataset or "synthetic"})
+    results = api.run(**options)
     print(results.render(format))
     for cell in results.failed:
         shared.log.error("%s against %s (%s) failed: %s", cell.attack, cell.defense, cell.mode, cell.cause)

@@ -35,12 +35,12 @@ def tune(
     ] = "table",
 ) -> None:
     """Choose defenses' parameters on validation nodes, for later runs on this store."""
-    options = dict(locals())
+    options = dict(locals(), dataset=dataset or "synthetic")
     from robench import api
     from robench.runner.options import one_of
 
     one_of("--format", options.pop("format"), ("table", "json"))
-    choices = api.tune(**options | {"dataset": dataset or "synthetic"})
+    choices = api.tune(**options)
     print(json.dumps(choices.records(), indent=2) if format == "json" else choices)
     if choices.failed:
         raise Exit(1)

@@ -23,6 +23,7 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self._closed = False
+        self._lock = threading.Lock()  # so that no restart follows a close from another thread
         self._start()
 
     def __reduce__(self) -> tuple[type[WorkerProcess], tuple[()]]:
@@ -31,9 +32,10 @@ class WorkerProcess:
     def run(self, request: bytes, graphs: dict[str, bytes], timeout: float | None) -> Reply:
         """Do one request. `graphs` holds the pickled graph that it needs, by digest."""
         for _ in range(_ATTEMPTS):
-            if self._process.poll() is not None and not self._closed:
-                self._discard()
-                self._start()
+            with self._lock:
+                if self._process.poll() is not None and not self._closed:
+                    self._discard()
+                    self._start()
             expired = threading.Event()
             try:
                 return self._exchange(request, graphs, timeout, expired)
@@ -45,8 +47,9 @@ class WorkerProcess:
         return Reply([], Failure("failed", _cause_of_death(status)))
 
     def close(self) -> None:
-        self._closed = True
-        self._kill()
+        with self._lock:
+            self._closed = True
+            self._kill()
         self._process.wait()
 
     def _start(self) -> None:

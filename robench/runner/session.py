@@ -30,9 +30,11 @@ class Session:
     def __enter__(self) -> Session:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
         with self.store:
             self._executor.close()
+        if kind is KeyboardInterrupt:
+            self.say(f"Stopped. Finished jobs are in {self.store.path}; the same command goes on from there.")
 
     def say(self, message: str) -> None:
         if not self.execution.quiet:

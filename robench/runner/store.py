@@ -20,6 +20,7 @@ from robench.runner.weights import WeightsFolder
 FORMAT_VERSION = 1
 FILE_NAME = "results.sqlite"
 _TABLES = ("jobs", "weights", "cells", "choices")
+_CONTENT = "CAST(value AS BLOB), checksum"  # bytes, which are checked before they are decoded
 _LOCK_WAIT_SECONDS = 120
 
 
@@ -88,7 +89,7 @@ class Store:
     def entries(self) -> list[tuple[Cell, list[SplitKeys]]]:
         """Every cell without its results, and the keys of the jobs that hold them."""
         with self._explaining("read"):
-            rows = self._db.execute("SELECT value, checksum FROM cells").fetchall()
+            rows = self._db.execute(f"SELECT {_CONTENT} FROM cells").fetchall()
         return [_entry(value) for value in sorted(map(self._decode, rows), key=lambda value: value["order"])]
 
     def keys_of(self, cell: Cell) -> list[SplitKeys]:
@@ -165,7 +166,7 @@ class Store:
 
     def _get(self, table: str, key: str) -> Any:
         with self._explaining("read"):
-            rows = self._db.execute(f"SELECT value, checksum FROM {table} WHERE key = ?", [key]).fetchall()
+            rows = self._db.execute(f"SELECT {_CONTENT} FROM {table} WHERE key = ?", [key]).fetchall()
         return self._decode(rows[0]) if rows else None
 
     def _put(self, table: str, key: str, value: object, on_conflict: str = "REPLACE") -> None:
@@ -173,9 +174,9 @@ class Store:
         row = key, text, zlib.crc32(text.encode())
         self._db.execute(f"INSERT OR {on_conflict} INTO {table} VALUES (?, ?, ?)", row)
 
-    def _decode(self, row: tuple[str, int]) -> Any:
+    def _decode(self, row: tuple[bytes | None, int]) -> Any:
         text, checksum = row
-        if zlib.crc32(str(text).encode()) != checksum:  # SQLite checks its structure, but not the values
+        if not text or zlib.crc32(text) != checksum:  # SQLite checks its structure, but not the values
             raise self._damaged("a record fails its checksum")
         return json.loads(text)
 
@@ -190,7 +191,7 @@ class Store:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
-            cause = str(getattr(error, "strerror", None) or error)[:100]
+            cause = getattr(error, "strerror", None) or error
             raise UsageError(f"Cannot {action} the store {self.path} ({cause}); nothing was lost.") from error
         except sqlite3.DatabaseError as error:
             raise self._damaged(str(error)) from error
