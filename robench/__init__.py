@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from robench.api import tune as tune
     from robench.core.attack import Attack as Attack
     from robench.core.attack import Problem as Problem
+    from robench.core.attack import Unsupported as Unsupported
     from robench.core.defense import Defense as Defense
     from robench.core.registry import register_attack as register_attack
     from robench.core.registry import register_dataset as register_dataset
@@ -32,7 +33,7 @@ _EXPORTS = {
     "adapters.deeprobust": ["from_deeprobust"],
     "adapters.pyg": ["from_pyg"],
     "api": ["run", "tune"],
-    "core.attack": ["Attack", "Problem"],
+    "core.attack": ["Attack", "Problem", "Unsupported"],
     "core.defense": ["Defense"],
     "core.registry": ["register_attack", "register_dataset", "register_defense", "register_threat"],
     "core.threats": ["Threat"],

@@ -59,6 +59,9 @@ class Defense(nn.Module):
         """Train on `graph`, which shows the labels of `split.train` and `split.val` only."""
         train(self, graph, split)
 
+    def require(self, threat: Threat) -> None:
+        """Raise `Unsupported` if it cannot be scored under this threat. Its cell is then skipped."""
+
     def certify(self, h: Any, adj: Adjacency, targets: Ints, budgets: Ints, threat: Threat) -> Bools | None:
         """For each target, whether no legal flips within its budget can change its prediction.
 

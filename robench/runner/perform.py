@@ -101,6 +101,7 @@ class Workbench:
         victim = self._victim(job.fit, request.weights)
         started, self._fit_seconds = time.perf_counter(), 0.0
         threat, remarks = bound_threat(job.batch.threat, victim.graph, job.fit.fold), _remarks(victim)
+        victim.defense.require(threat)
         with seeded(job.fit.fold.seed_for("globals")):
             if isinstance(job, Search):
                 result = _search(job, victim, threat)
