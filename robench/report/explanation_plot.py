@@ -60,7 +60,7 @@ def _draw_neighbourhood(axes: Axes, explanation: Explanation) -> None:
     shown = {f"class {label(name, 20)}": colour for name, colour in colours.items()}
     shown |= {"other classes": _OTHER_CLASSES} if len(classes) > len(colours) else {}
     handles += [axes.plot([], [], "o", color=colour, mec="#333", ms=9)[0] for colour in shown.values()]
-    axes.legend(handles, [*_LINES, *shown], loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5)
+    axes.legend(handles, [*_LINES, *shown], loc="center right", bbox_to_anchor=(0, 0.5))
     hidden = len({node for link in explanation.links for node in link} - places.keys())
     omitted = [f"{hidden} neighbours"] * bool(hidden)
     omitted += [f"the flips after number {_MOST_FLIPS}"] * (len(explanation.steps) > len(steps))

@@ -63,7 +63,7 @@ def to_json(rows: Sequence[Record]) -> str:
 def to_csv(rows: Sequence[Record]) -> str:
     """Lists and truth values are written as JSON, and None as an empty field."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, *([row.get(column) for column in columns] for row in rows)]
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     return "\n".join(_csv_line(line) for line in lines)
 
 

@@ -58,4 +58,5 @@ def save(drawn: Figure, path: Path) -> None:
 def label(name: object, longest: int = 44) -> str:
     """A user's name as one line that leaves room for the plot."""
     line = plain(name)
-    return line if len(line) <= longest else line[: longest - 1] + "…"
+    half = longest // 2  # similar names tend to differ at their ends
+    return line if len(line) <= longest else f"{line[: half - 1]}…{line[-half:]}"

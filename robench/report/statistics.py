@@ -1,6 +1,7 @@
 """Intervals and tests on per-target results. The same results always give the same figures."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,12 @@ def interval(values: Floats | Bools, sizes: Sequence[int]) -> tuple[float, float
     # Values take only a few levels, so resampling a split's targets is one multinomial draw.
     levels, codes = np.unique(values, return_inverse=True)
     counts = np.array([np.bincount(part, minlength=len(levels)) for part in _by_split(codes, sizes)])
+    return _resampled(tuple(levels.tolist()), tuple(map(tuple, counts.tolist())))
+
+
+@lru_cache(maxsize=4096)  # a board shows one interval in several places
+def _resampled(levels: tuple[float, ...], by_split: tuple[tuple[int, ...], ...]) -> tuple[float, float]:
+    counts = np.array(by_split)
     totals = counts.sum(axis=1)
     generator = np.random.default_rng(0)
     picked = generator.integers(len(counts), size=(RESAMPLES, len(counts)))
@@ -58,6 +65,7 @@ def _by_split(values: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
     return [part for part in np.split(values, np.cumsum(sizes)[:-1]) if len(part)]
 
 
+@lru_cache(maxsize=4096)
 def _fair_binomial(count: int) -> Floats:
     """The chance of each number of heads, less the two tails that are too small for a float."""
     heads = np.arange(1, count + 1)

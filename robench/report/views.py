@@ -103,7 +103,7 @@ def _accuracy_table(tallies: list[Tally]) -> Table:
     budgets = wording.budget_names(tallies[0].cell.protocol)
     title = "accuracy in %"
     if first := next((tally for tally in tallies if tally.done), None):
-        budgets = [f"{name}\n{mean:.1f} flips" for name, mean in zip(budgets, first.allowed, strict=True)]
+        budgets = wording.budget_headings(first, "{}\n{}")
         title += " ± std over splits" * (len(first.sizes) > 1)
         title += f", on {wording.counted(sum(first.sizes), 'target')}, with the mean flips allowed"
     rows = [row for tally in tallies for row in _accuracy_rows(tally)]

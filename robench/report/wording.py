@@ -1,7 +1,7 @@
 """How protocols, budgets and figures are put into words, the same in every table, page and plot."""
 
 from robench.core.records import Cell, Protocol
-from robench.report.tally import base_name
+from robench.report.tally import Tally, base_name
 
 MISSING = "-"
 
@@ -26,6 +26,15 @@ def budget_names(protocol: Protocol) -> list[str]:
     if protocol.budget_kind == "flips":
         return [counted(budget, "flip") for budget in sorted(protocol.budgets)]
     return [f"{100 * budget:g}%" for budget in sorted(protocol.budgets)]
+
+
+def budget_headings(tally: Tally, layout: str) -> list[str]:
+    """Each budget's name and the mean flips that it allows, unless the name already says so."""
+    names = budget_names(tally.cell.protocol)
+    return [
+        name if name == counted(mean, "flip") else layout.format(name, f"{mean:.1f} flips")
+        for name, mean in zip(names, tally.allowed, strict=True)
+    ]
 
 
 def describe_budgets(protocol: Protocol, span: slice = slice(None)) -> str:

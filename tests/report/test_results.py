@@ -194,3 +194,8 @@ def test_tables_need_no_heavy_import():
     heavy = {"torch", "pandas", "matplotlib", "scipy"}
     code = f"import sys, robench.report.results; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_cell_left_out_of_the_table_still_raises_flags():
+    results = Results([made_cell(strength=0.7)], unshown=[made_cell(strength=0.1, attack="random")])
+    assert {(record["attack"], bool(record["flags"])) for record in results.records()} == {("rdga", True)}

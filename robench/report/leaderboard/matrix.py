@@ -48,7 +48,7 @@ class Matrix:
         order = unique([contender.name for _, contender in self.board.ranking()] + list(by_defense))
         return {name: {self._probe(t): t for t in by_defense[name]} for name in order if name in by_defense}
 
-    @property
+    @cached_property
     def probes(self) -> list[Probe]:
         """The strongest first."""
         ran = [score.probe for score in self.attack_ranking(MEAN)]

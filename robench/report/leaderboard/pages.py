@@ -18,7 +18,7 @@ from robench.report.leaderboard.ranking_sections import (
     unlocked_accuracy,
 )
 from robench.report.leaderboard.section import Section
-from robench.report.leaderboard.unranked import unranked
+from robench.report.leaderboard.unranked import commands_to_enter, unranked
 from robench.report.statistics import SIGNIFICANCE, interval
 from robench.report.table import markdown_grid
 from robench.report.tally import base_name
@@ -117,7 +117,12 @@ class Page:
 
     def render(self, kind: str) -> str:
         """`kind` is md or html."""
-        context = {"page": self, "board": self.board, "unranked": unranked(self.board)}
+        context = {
+            "page": self,
+            "board": self.board,
+            "unranked": unranked(self.board),
+            "to_enter": commands_to_enter(self.board),
+        }
         return _templates().get_template(f"board.{kind}").render(context)
 
     def _sections(self, matrix: Matrix, span: slice) -> list[Section]:

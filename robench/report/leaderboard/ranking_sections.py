@@ -14,15 +14,13 @@ from robench.report.views import degree_bands, remarks
 
 
 def ranking_section(board: Board, unlocked: Board | None, span: slice) -> Section:
-    budgets = wording.budget_names(board.protocol)
-    allowed = board.basis[0].allowed
+    budgets = wording.budget_headings(board.basis[0], "{} ({})")
     section = Section(
         "Ranking",
         "Accuracy in %, with 95% intervals. Ties are the ranks that a paired test on the shared targets "
         "cannot tell from this one, after Holm's correction. Certified is a proven lower bound. "
         + _unlocked_legend(unlocked),
-        ["rank", "defense", "accuracy", "ties", "unlocked", "certified", "clean"]
-        + [f"{name} ({mean:.1f} flips)" for name, mean in zip(budgets, allowed, strict=True)],
+        ["rank", "defense", "accuracy", "ties", "unlocked", "certified", "clean", *budgets],
         left=(1,),
     )
     ranking, duels = board.ranking(span), board.duels(span)

@@ -23,6 +23,15 @@ def unranked(board: Board) -> list[Unranked]:
     return [_explain(board, own) for name, own in by_defense.items() if name not in ranked]
 
 
+def commands_to_enter(board: Board) -> list[str]:
+    """What a newcomer runs to be ranked."""
+    runs = [_split_off_defense(tally.cell.command)[0] for tally in board.basis]
+    return [
+        *(shlex.join([*run, "--defense", "NAME", "--plugin", "FILE"]) for run in runs),
+        "robench leaderboard",
+    ]
+
+
 def _explain(board: Board, own: list[Tally]) -> Unranked:
     cell = own[0].cell
     if not board.basis:
