@@ -10,10 +10,10 @@ from typing import Any
 from robench.core.registry import names, nearest, parse_spec, resolve
 from robench.core.registry.parameters import Parameters
 from robench.data.assemble import sorted_links
-from robench.data.dataset import Dataset, named_by_content
+from robench.data.dataset import Dataset
 from robench.data.files import files_like, reading
 from robench.data.npz import read_npz
-from robench.data.objects import from_arrays, read_networkx, read_pyg
+from robench.data.objects import from_arrays, read_graph, read_networkx, read_pyg
 from robench.errors import MethodError, RobenchError, UsageError
 from robench.graph.graph import Graph
 
@@ -30,6 +30,7 @@ def load_dataset(source: object, **options: Any) -> Dataset:
             a tuple (links, features, labels) as for `from_arrays`, a `Graph` or a `Dataset`.
         options: the same as `key=value`. `reverse=True` turns every link round, whatever the source.
     """
+    options = {key: value for key, value in options.items() if value is not None}
     if isinstance(source, str | os.PathLike):
         where, typed = _split_options(os.fspath(source))
         name = os.fspath(source) + _spelled(options, after_others=bool(typed))
@@ -123,9 +124,10 @@ def _reader_for(path: Path) -> Reader:
 
 
 def _from_object(source: Any, options: Mapping[str, Any]) -> Dataset:
-    if isinstance(source, Graph | Dataset):
-        dataset = source if isinstance(source, Dataset) else named_by_content(Dataset("", source))
-        return _call(lambda loaded: loaded, dataset, dataset.name, options)
+    if isinstance(source, Dataset):
+        return _call(lambda dataset: dataset, source, source.name, options)
+    if isinstance(source, Graph):
+        return _call(read_graph, source, "A Graph", options)
     if isinstance(source, tuple) and len(source) == 3:
         Parameters(from_arrays, supplied=3).complete("A graph from arrays", options, {})
         return from_arrays(*source, **options)

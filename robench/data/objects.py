@@ -12,6 +12,7 @@ from robench.data.dataset import Dataset, listed, named_by_content
 from robench.data.limits import check_size
 from robench.data.words import IN_NO_SPLIT, SPLIT_WORDS
 from robench.errors import UsageError
+from robench.graph.graph import Graph
 
 ORIGIN = "The graph"
 
@@ -59,6 +60,20 @@ def from_arrays(
     return dataset if name else named_by_content(dataset)
 
 
+def read_graph(graph: Graph) -> Dataset:
+    """A Graph may have been built by hand, so it is checked and cleaned like any other source."""
+    dataset = assemble(
+        ORIGIN,
+        graph.links,
+        graph.labels,
+        graph.features if graph.has_features else None,
+        node_names=None if graph.node_names is None else [_node_name(node) for node in graph.node_names],
+        classes=range(graph.num_classes),
+        split=vars(graph.own_split) if graph.own_split else None,
+    )
+    return named_by_content(replace(dataset, graph=replace(dataset.graph, class_names=graph.class_names)))
+
+
 def read_pyg(data: Any, *, split: int | None = None, classes: list[Any] | None = None) -> Dataset:
     """`split` chooses a column where the masks hold several splits."""
     if "node_types" in dir(data):
@@ -66,8 +81,9 @@ def read_pyg(data: Any, *, split: int | None = None, classes: list[Any] | None =
     for needed in ("edge_index", "y"):
         if getattr(data, needed, None) is None:
             raise UsageError(f"The graph has no {needed}.")
-    notes, masks = [], {part: getattr(data, f"{part}_mask", None) for part in SPLIT_PARTS}
-    masks["val"] = getattr(data, "valid_mask", None) if masks["val"] is None else masks["val"]
+    keys = {"train_mask": "train", "valid_mask": "val", "val_mask": "val", "test_mask": "test"}
+    masks = {part: getattr(data, key) for key, part in keys.items() if getattr(data, key, None) is not None}
+    notes = []
     if columns := min((mask.shape[1] for mask in masks.values() if np.ndim(mask) == 2), default=0):
         if not 0 <= (split := split or 0) < columns:
             raise UsageError(f"split must be from 0 to {columns - 1}, as the masks hold {columns} splits.")
@@ -85,7 +101,7 @@ def read_pyg(data: Any, *, split: int | None = None, classes: list[Any] | None =
         _array("features", getattr(data, "x", None)),
         weights=_array("weights", getattr(data, "edge_weight", None)),
         classes=classes,
-        split={part: _array(part, mask) for part, mask in masks.items() if mask is not None},
+        split={part: _array(part, mask) for part, mask in masks.items()},
         notes=notes,
     )
     return named_by_content(dataset)
@@ -105,9 +121,8 @@ def read_networkx(
     present = list(dict.fromkeys(key for attributes in nodes.values() for key in attributes))
     label = label or next((key for key in ("label", "y") if key in present), "label")
     split = split or ("split" if "split" in present else None)
-    if features is None:
-        features = [key for key in ("x", "features", "feat") if key in present][:1]
-    keys = [features] if isinstance(features, str) else features
+    usual = [str(key) for key in ("x", "features", "feat") if key in present][:1]
+    keys = usual if features is None else [features] if isinstance(features, str) else features
     used = [label, *keys, *([split] if split else [])]
     if missing := [key for key in used if key not in present]:
         raise UsageError(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from robench.arrays import Ints
 from robench.core.seeds import derive_seed
@@ -84,7 +83,7 @@ def training_graph(graph: Graph, split: Split, held_out: Ints) -> Graph:
     if not kept.all():
         links = links[kept[links].all(axis=1)]
         features = features.copy()
-        if sp.issparse(features):
+        if not isinstance(features, np.ndarray):
             features.data[np.repeat(~kept, np.diff(features.indptr))] = 0
             features.eliminate_zeros()
         else:

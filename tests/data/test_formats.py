@@ -174,7 +174,8 @@ def edited(files, old, new):
     [
         (edited(GEOM_GCN, "1,0,1", "1,0"), "line 3: the node has 2 features"),
         (edited(GEOM_GCN, "1,0,1", "1,x,1"), "line 3: a feature is not a number"),
-        (edited(GEOM_GCN, "1,0,1", "1,,1"), "line 3: a feature is empty"),
+        (edited(GEOM_GCN, "1,0,1", "1,,1"), "line 3: a feature is not a number"),
+        (edited(GEOM_GCN, "1,0,1", "1,1e99,1"), "line 3: a feature is not a finite number"),
         (edited(GEOM_GCN, "3\t0\n", "3\t8\n"), "line 4: .*unknown node '8'"),
         (edited(GEOM_GCN, "\tfeature\t", "\tfeature(feature_amount:99999999999)\t"), "past the limit"),
         (edited(LINQS, "\t0\tDB", "\t0"), "line 3: the row has fewer cells"),

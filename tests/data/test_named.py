@@ -71,6 +71,12 @@ def test_public_graphs(real_data, name, sizes, split, setting, dropped):
     assert (dataset.default_split, dataset.default_setting, dataset.notes) == (split, setting, dropped)
 
 
+def test_the_other_spelling_of_the_keys_gives_the_same_citeseer(real_data):
+    if not (path := real_data / "citeseer_dotted_keys.npz").exists():
+        pytest.skip("ROBENCH_DATA does not hold this file")
+    assert load_dataset(path).graph.digest == load_dataset("citeseer").graph.digest
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A loopback server whose folder names say how it misbehaves."""

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from robench import UsageError, from_arrays, load_dataset
+from robench import Graph, UsageError, from_arrays, load_dataset
 
 LINKS = np.array([[0, 1], [1, 2], [3, 0]])
 MATRIX = sp.coo_array((np.ones(3), LINKS.T), shape=(4, 4))
@@ -132,6 +132,11 @@ def test_an_undirected_graph_says_that_direction_carries_nothing():
     assert "direction carries no information" in dataset.summary()
     with pytest.raises(UsageError, match=r"attribute 'label' \(they have 'club'\)"):
         load_dataset(nx.karate_club_graph())
+
+
+def test_a_graph_built_by_hand_is_cleaned(digest):
+    dataset = load_dataset(Graph(np.array([[2, 2], *LINKS[::-1]]), X, np.array(Y), [0, 1]))
+    assert (dataset.graph.digest, dataset.notes) == (digest, ("dropped 1 loop",))
 
 
 def test_other_objects_are_refused():

@@ -134,6 +134,23 @@ def test_ids_may_look_like_comments(load):
     assert (graph.node_names, graph.links.tolist()) == (["#a", "#b", "c"], [[0, 1], [1, 2]])
 
 
+def test_ids_that_a_tool_respelled_are_matched_and_pointed_out(load):
+    dataset = load(edges="7.0,007\n007,NA\nNA,7.000000e+00\nZoe\u0308,007\n007,Zoë\n")
+    assert_is_the_graph(dataset)
+    assert "spelled in two ways" in dataset.summary()
+
+
+@pytest.mark.parametrize("number", ["1,234,567.5", "1.234.567,5", "1\xa0234\xa0567,5", "1'234'567.5"])
+def test_thousands_that_can_be_read_in_one_way_only(load, number):
+    assert load(f"id;label;x\na;p;7\nb;q;{number}\n", "a;b\n").graph.features[1, 0] == 1234567.5
+
+
+def test_a_footer_and_labels_that_look_alike_are_pointed_out(load):
+    summary = load(NODES.replace("7,spam,val", "7,Spam,val") + "Total,,,15,2.4\n").summary()
+    assert "the last row, 'Total'" in summary
+    assert "different classes ('spam', 'Spam')" in summary
+
+
 def test_other_containers(write):
     files = {"Nodes.TSV.gz": gzip.compress(NODES.replace(",", "\t").encode()), "._edges.csv": "junk"}
     assert_is_the_graph(load_dataset(write(files | {"edges.parquet": frame(EDGES).to_parquet()})))
@@ -254,6 +271,8 @@ def test_bad_nodes_get_one_sentence(load, nodes, message):
         (EDGES + "\n7,07\n", "line 8: the link names the unknown node '07'"),
         ("7,who\n" + BARE_EDGES, "line 1: the link names the unknown node 'who'"),
         ("7,who\n", "line 1: the link names the unknown node 'who'"),
+        ("#N/A,7\n" + BARE_EDGES, "line 1: the link names the unknown node '#N/A'"),
+        (EDGES + "e,7.000\n", "line 7: the link names the unknown node '7.000'"),
         ("7\n" + BARE_EDGES, "line 1: the link has no target"),
         (EDGES + "7\n", "line 7: the link has no target"),
         ("payer,payee\n" + BARE_EDGES, "line 1: 'payer', 'payee' is not a header.*source=NAME"),

@@ -59,6 +59,8 @@ def read_tables(
     )
 
     notes = [*table.notes, *link_notes]
+    if not table.labels[-1] and len(table.ids) - 1 not in links:
+        notes.append(f"the last row, {listed([table.ids[-1]])}, has no label or links but counts as a node")
     if array:
         notes.append(f"took features from {array.name}, a row for each row of {nodes_file.name}")
     elif arrays and features is None:

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from robench.arrays import Floats
@@ -12,8 +11,8 @@ from robench.data.assemble import assemble
 from robench.data.dataset import Dataset
 from robench.data.files import files_like
 from robench.data.limits import check_size
+from robench.data.tables.ids import checked_ids
 from robench.data.tables.links import read_links
-from robench.data.tables.nodes import checked_ids
 from robench.data.tables.start import find_header
 from robench.data.tables.table import Rows, plain
 from robench.data.tables.text import Dialect, TextFile
@@ -54,11 +53,12 @@ def _vectors(rows: Rows) -> list[Floats]:
     vectors = []
     for row, cell in enumerate(rows.text[FEATURES]):
         try:
-            vectors.append(pd.to_numeric(cell.split(",") if cell else [], downcast="float"))
+            with np.errstate(over="ignore"):
+                vectors.append(np.array(cell.split(",") if cell else [], np.float32))
         except ValueError as error:
             raise rows.error(row, f"a feature is not a number ({error})") from error
         if not np.isfinite(vectors[-1]).all():
-            raise rows.error(row, "a feature is empty or not a finite number")
+            raise rows.error(row, "a feature is not a finite number")
     return vectors
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from robench.arrays import Ints
 from robench.data.dataset import counted, listed
 from robench.data.tables import parquet
+from robench.data.tables.ids import NodeFinder
 from robench.data.tables.start import find_header, likeliest_start, matches
 from robench.data.tables.table import Rows, Table, has_column, is_unnamed, plain, require_column
 from robench.data.tables.text import Dialect, Line, TextFile, TextTable
@@ -50,14 +51,17 @@ def read_links(
     if unknown not in ("error", "drop"):
         raise UsageError(f"unknown must be error or drop, not {unknown!r}.")
     sources, targets = [source] if source else SOURCE, [target] if target else TARGET
+    finder = NodeFinder(ids)
     table: Table
     if path.suffix.lower() in parquet.SUFFIXES:
         table = parquet.ParquetTable(path, "links")
     else:
         file = TextFile(path, "links", dialect)
-        table = _find_table(file, ids, sources, targets, named=bool(source or target), lax=unknown == "drop")
+        table = _find_table(
+            file, finder, sources, targets, named=bool(source or target), lax=unknown == "drop"
+        )
     header, notes = table.header, []
-    if header is None or (list(map(plain, header)) == GEOM_GCN_HEADER and not (source or target)):
+    if header is None or (list(map(plain, header[:2])) == GEOM_GCN_HEADER and not (source or target)):
         ends = [1, 0] if target_first else [0, 1]
         if header is None and not target_first:
             notes.append(f"{path.name} has no header, so links run from its first column to its second")
@@ -72,16 +76,20 @@ def read_links(
             raise UsageError(f"source and target name the same column of {path}, {header[ends[0]]!r}.")
         if others := [name for i, name in enumerate(header) if i not in ends and not is_unnamed(name)]:
             notes.append(f"dropped the weights or other columns of {path.name} ({listed(others)})")
-    links, dropped = _positions(table.read(ends), ids, drop=unknown == "drop")
+    links, dropped = _positions(table.read(ends), finder, drop=unknown == "drop")
+    if finder.respelled:
+        notes.append(
+            "matched ids that are spelled in two ways, such as {!a} and {!a}".format(*finder.respelled)
+        )
     return links, table.notes + notes + dropped
 
 
 def _find_table(
-    file: TextFile, ids: pd.Index, sources: Sequence[str], targets: Sequence[str], named: bool, lax: bool
+    file: TextFile, ids: NodeFinder, sources: Sequence[str], targets: Sequence[str], named: bool, lax: bool
 ) -> TextTable:
     def is_header(cells: list[str]) -> bool:
         usual = has_column(cells, sources) and has_column(cells, targets)
-        return usual or list(map(plain, cells)) == GEOM_GCN_HEADER
+        return usual or list(map(plain, cells[:2])) == GEOM_GCN_HEADER
 
     def is_link(cells: list[str]) -> bool:
         return cells[0] in ids and cells[1] in ids and not is_header(cells)
@@ -98,11 +106,13 @@ def _find_table(
     for line in above if first_link else [start]:
         cells = line.cells(delimiter)
         names_a_node = any(cell in ids for cell in cells[:2])
-        if (
-            line.is_comment
-            or (delimiter == " " and len(cells) > width)
-            or (len(cells) < 2 and not names_a_node)
-        ):
+        if line.is_comment:  # unless it is a link from something like #tag
+            is_title = not (
+                names_a_node and len(cells) == width and len(cells[0].split()) == 1 < len(cells[0])
+            )
+        else:
+            is_title = (delimiter == " " and len(cells) > width) or (len(cells) < 2 and not names_a_node)
+        if is_title:
             continue
         if not names_a_node and not (lax and all(cell.isdecimal() for cell in cells)):
             raise _neither(file, line, cells, sources[0], targets[0])
@@ -122,11 +132,11 @@ def _neither(file: TextFile, line: Line, cells: list[str], source: str, target: 
     )
 
 
-def _positions(rows: Rows, ids: pd.Index, drop: bool) -> tuple[Ints, list[str]]:
+def _positions(rows: Rows, ids: NodeFinder, drop: bool) -> tuple[Ints, list[str]]:
     if (empty := (rows.text == "").to_numpy()).any():
         row, end = divmod(int(empty.argmax()), 2)
         raise rows.error(row, f"the link has no {('source', 'target')[end]}")
-    links = np.stack([_lookup(rows.text.iloc[:, end], ids) for end in (0, 1)], axis=1)
+    links = np.stack([ids.positions(rows.text.iloc[:, end]) for end in (0, 1)], axis=1)
     broken = (links < 0).any(axis=1)
     if not broken.any():
         return links, []
@@ -138,8 +148,3 @@ def _positions(rows: Rows, ids: pd.Index, drop: bool) -> tuple[Ints, list[str]]:
     raise rows.error(
         row, f"the link names the unknown node {name}; add it, or drop {count} with unknown=drop"
     )
-
-
-def _lookup(cells: pd.Series, ids: pd.Index) -> Ints:
-    codes, names = pd.factorize(cells)  # far fewer names than links
-    return ids.get_indexer(names)[codes]

@@ -5,8 +5,8 @@ from pathlib import Path
 from robench.data.assemble import assemble
 from robench.data.dataset import Dataset, listed
 from robench.data.files import files_like
+from robench.data.tables.ids import checked_ids
 from robench.data.tables.links import read_links
-from robench.data.tables.nodes import checked_ids
 from robench.data.tables.start import likeliest_start
 from robench.data.tables.text import Dialect, TextFile, TextTable
 from robench.errors import UsageError

@@ -10,6 +10,7 @@ import pandas as pd
 from robench.arrays import Bools, Floats
 from robench.data.dataset import listed
 from robench.data.tables import parquet
+from robench.data.tables.ids import checked_ids, standard_spelling
 from robench.data.tables.start import find_header, likeliest_start
 from robench.data.tables.table import Rows, Table, find_column, has_column, is_unnamed, plain, require_column
 from robench.data.tables.text import Dialect, TextFile, TextTable
@@ -79,17 +80,6 @@ def read_nodes(path: Path, columns: Columns, dialect: Dialect, unlabelled: Seque
     return Nodes(ids, labels, _split(rows, split_columns), rows.numbers, names, table.notes + notes)
 
 
-def checked_ids(rows: Rows, column: int) -> pd.Index:
-    ids = rows.text[column]
-    if (empty := ids == "").any():
-        raise rows.error(int(empty.argmax()), "the node has no id")
-    if (repeated := ids.duplicated()).any():
-        row = int(repeated.argmax())
-        first = (ids == ids.iloc[row]).idxmax()
-        raise rows.error(row, f"the id {ids.iloc[row]!r} is repeated, from {rows.place.split()[-1]} {first}")
-    return pd.Index(ids)
-
-
 def _open(path: Path, id_names: Sequence[str], label_names: Sequence[str], dialect: Dialect) -> Table:
     if path.suffix.lower() in parquet.SUFFIXES:
         return parquet.ParquetTable(path, "nodes")
@@ -134,12 +124,11 @@ def _labels(rows: Rows, column: int, unlabelled: Sequence[str] | None) -> tuple[
     labels = rows.text[column]
     labels = labels.mask(labels.str.lower().isin([label.lower() for label in unlabelled or []]), "")
     names = pd.Series(labels.unique())
-    folded, notes = names.str.casefold(), []
+    folded = names.map(standard_spelling).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    notes = []
     if unlabelled is None:
         for name in names[folded.isin(MAY_MEAN_UNLABELLED)]:
             notes.append(f"the label {name!r} counts as a class (if it means none, give unlabelled={name})")
     if (alike := folded.duplicated(keep=False)).any():
-        notes.append(
-            f"labels that differ only in case count as different classes ({listed(list(names[alike]))})"
-        )
+        notes.append(f"labels that look alike count as different classes ({listed(list(names[alike]))})")
     return labels.tolist(), notes

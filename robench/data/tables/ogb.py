@@ -5,8 +5,9 @@ import pandas as pd
 
 from robench.arrays import Floats
 from robench.data.assemble import assemble
-from robench.data.dataset import Dataset, listed
+from robench.data.dataset import Dataset, counted, listed
 from robench.data.limits import check_size
+from robench.data.tables.start import likeliest_start
 from robench.data.tables.table import Rows
 from robench.data.tables.text import AnyPath, Dialect, TextFile, TextTable
 from robench.errors import UsageError
@@ -40,9 +41,10 @@ def _file(folder: AnyPath, name: str) -> AnyPath:
 
 def _table(folder: AnyPath, name: str, rows_are: str, width: int | None) -> TextTable:
     file = TextFile(_file(folder, name), rows_are, Dialect())
-    table = TextTable(file, file.first_row(), ",", has_header=False)
+    table = TextTable(file, *likeliest_start(file), has_header=False)
     if width is not None and table.width != width:
-        raise UsageError(f"{file.path} has {table.width} columns, where node classification has {width}.")
+        found = counted(table.width, "column")
+        raise UsageError(f"{file.path} has {found}, where node classification has {width}.")
     return table
 
 

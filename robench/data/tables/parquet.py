@@ -16,6 +16,7 @@ from robench.data.tables.table import Rows
 from robench.errors import UsageError
 
 SUFFIXES = (".parquet", ".pq")
+ROWS_PER_BATCH = 4096
 
 
 class ParquetTable:
@@ -24,8 +25,7 @@ class ParquetTable:
     def __init__(self, path: Path, rows_are: str) -> None:
         self.path, self.place = path, f"{path}, row"
         with self._reading(), pq.ParquetFile(path) as file:
-            _check_metadata(path, file.metadata, rows_are)
-            frame = file.read().to_pandas(integer_object_nulls=True)
+            frame = _read_within_limits(path, file, rows_are).to_pandas(integer_object_nulls=True)
             self.frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
         self.frame.index = pd.RangeIndex(1, len(frame) + 1)
         self.header: list[str] | None = [str(name).strip() for name in self.frame.columns]
@@ -36,7 +36,7 @@ class ParquetTable:
         with self._reading():
             texts = pd.DataFrame({column: self._text(column) for column in text}).set_axis(self.frame.index)
         blocks = [self._spread(column) for column in numeric]
-        names = [repr(self.frame.columns[i]) for i, block in zip(numeric, blocks, strict=True) for _ in block]
+        names = [str(self.frame.columns[i]) for i, block in zip(numeric, blocks, strict=True) for _ in block]
         cells = pd.concat([self.frame[[]], *blocks], axis=1, ignore_index=True)
         return Rows(self.place, texts, to_numbers(self.place, cells, names, ".", stated=False))
 
@@ -65,11 +65,19 @@ class ParquetTable:
             raise UsageError(f"{self.path} cannot be read: {error}") from error
 
 
-def _check_metadata(path: Path, metadata: pq.FileMetaData, rows_are: str) -> None:
+def _read_within_limits(path: Path, file: pq.ParquetFile, rows_are: str) -> pa.Table:
+    # Only the file's totals are consulted: asking about a damaged column's metadata aborts the process.
+    metadata = file.metadata
     if not metadata.num_rows:
         raise UsageError(f"{path} is empty: it has no rows.")
     check_size(path, rows_are, metadata.num_rows)
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    check_size(path, "bytes", sum(group.total_byte_size for group in groups))
-    values = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-    check_size(path, "feature values", values)
+    check_size(path, "feature values", metadata.num_rows * metadata.num_columns)
+    batches, size = [], 0
+    for batch in file.iter_batches(ROWS_PER_BATCH):
+        check_size(path, "bytes", size := size + batch.nbytes)
+        batch.validate(full=True)
+        batches.append(batch)
+    table = pa.Table.from_batches(batches, file.schema_arrow)
+    if len(table) != metadata.num_rows:
+        raise UsageError(f"{path} is damaged: it declares {metadata.num_rows:,} rows but has {len(table):,}.")
+    return table

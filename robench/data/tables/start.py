@@ -19,15 +19,15 @@ def find_header(file: TextFile, lines: Sequence[Line], is_header: Test) -> TextT
     """The table under the first header among `lines`.
 
     A title or a comment may mention the columns too, so a line that could be prose counts only if there
-    is no other header and it is as wide as the row below it.
+    is no other header and it is as wide as a row below it.
     """
     doubtful = None
     for line, delimiter in matches(lines, is_header):
-        if not line.is_comment and delimiter != " ":
-            return TextTable(file, line, delimiter, has_header=True)
         table = TextTable(file, line, delimiter, has_header=True)
-        below = next((row for row in file.head if row.number > line.number and not row.is_comment), line)
-        if len(below.cells(delimiter)) == table.width:
+        if not line.is_comment and delimiter != " ":
+            return table
+        below = [row for row in file.head if row.number > line.number and not row.is_comment]
+        if any(len(row.cells(delimiter)) == table.width for row in below):
             doubtful = table
     return doubtful
 

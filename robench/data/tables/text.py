@@ -23,7 +23,7 @@ from robench.data.tables.numbers import DECIMAL_MARKS, find_decimal_mark, to_num
 from robench.data.tables.table import Rows
 from robench.errors import UsageError
 
-DELIMITERS = ("\t", ",", ";", "|", " ")
+DELIMITERS = ("\t", ";", ",", "|", " ")
 HEAD_LINES = 200
 CELLS_PER_CHUNK = 2_000_000
 
@@ -107,10 +107,6 @@ class TextFile:
                 check_size(self.path, "bytes", size)
         return lines
 
-    def first_row(self) -> Line:
-        """The first line that is not a comment."""
-        return next((line for line in self.head if not line.is_comment), self.head[0])
-
 
 class TextTable:
     """The table that starts at `start`, which is its header or else its first row."""
@@ -137,7 +133,7 @@ class TextTable:
         """Parse a chunk at a time, so that only float32 numbers and the wanted text stay in memory."""
         stated = self.file.dialect.decimal
         mark = DECIMAL_MARKS[stated] if stated else self._decimal_mark(numeric)
-        names = [repr(self.header[column]) if self.header else str(column + 1) for column in numeric]
+        names = [self.header[column] if self.header else column + 1 for column in numeric]
         texts, numbers = [], []
         for chunk in self._chunks(numeric, mark):
             texts.append(chunk[list(text)])
