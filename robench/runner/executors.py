@@ -22,6 +22,8 @@ _MAX_SLOTS = 4096
 
 
 class Executor(ABC):
+    blocks = False  # whether `submit` returns only once the job is done
+
     def __init__(self) -> None:
         self.graphs: dict[str, Graph] = {}
 
@@ -40,6 +42,7 @@ class Executor(ABC):
 class InProcess(Executor):
     """This very process, for debuggers and profilers. It has no timeout and no shield against a crash."""
 
+    blocks = True
     _bench: Workbench | None = None
 
     def slots(self) -> Sequence[Hashable]:

@@ -10,7 +10,18 @@ from dataclasses import dataclass
 
 from robench.errors import UsageError
 from robench.runner.executors import Executor
-from robench.runner.jobs import Failure, Job, Reply, Request, Score, Search, fit_of, inputs_of
+from robench.runner.jobs import (
+    Failure,
+    Finished,
+    Job,
+    Reply,
+    Request,
+    Result,
+    Score,
+    Search,
+    fit_of,
+    inputs_of,
+)
 from robench.runner.progress import ProgressBar
 from robench.runner.store import Store
 
@@ -46,6 +57,7 @@ class Schedule:
             self._offer(job)
         self._running: dict[Future[Reply], tuple[Hashable, Job, float]] = {}
         self._last_group: dict[Hashable, str] = {}
+        self._unsaved: dict[str, Finished] = {}
 
     def run(self, title: str, quiet: bool) -> None:
         for goal in [goal for goal, keys in self._unmet.items() if not keys]:
@@ -53,16 +65,33 @@ class Schedule:
         if not self._unmet:
             return
         with ProgressBar(title, list(self._pending.values()), quiet) as progress:
-            while self._unmet:
-                slots = self._executor.slots()
-                self._fill(slots)
-                progress.show(len(slots))
-                if not self._running:  # a cluster with no worker yet
-                    time.sleep(_POLL_SECONDS)
-                for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
-                    self._collect(future, progress)
-            for future in list(self._running):  # jobs of failed goals; their slots must be free for the next
-                self._collect(future, progress)
+            while self._unmet or self._running:  # a failed goal's jobs must still free their slots
+                try:
+                    self._step(progress)
+                finally:
+                    self._save()
+
+    def _step(self, progress: ProgressBar) -> None:
+        """Take in replies and hand out more jobs. Saving comes after, so workers need not wait for it."""
+        for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
+            self._collect(future, progress)
+        if self._executor.blocks:
+            self._save()
+        slots = self._executor.slots()
+        self._fill(slots)
+        progress.show(len(slots))
+        if not slots:  # a cluster with no worker yet
+            time.sleep(_POLL_SECONDS)
+
+    def _save(self) -> None:
+        finished, self._unsaved = list(self._unsaved.values()), {}
+        if finished:
+            self._store.add(*finished)
+        for job in finished:
+            for goal in self._open_goals(job.key):
+                self._unmet[goal].discard(job.key)
+                if not self._unmet[goal]:
+                    self._settle(goal, None)
 
     def _offer(self, job: Job) -> None:
         if job.key in self._pending and not any(key in self._pending for key in inputs_of(job)):
@@ -92,29 +121,28 @@ class Schedule:
         if not isinstance(job, Search | Score):
             return Request(job)
         fits = {job.fit.key, job.surrogate.key} if isinstance(job, Search) else {job.fit.key}
-        weights = {key: stored for key in fits if (stored := self._store.weights(key))}
-        return Request(job, weights, self._store.required(job.search_key) if isinstance(job, Score) else {})
+        weights = {key: stored for key in fits if (stored := self._weights(key))}
+        return Request(job, weights, self._result(job.search_key) if isinstance(job, Score) else {})
+
+    def _weights(self, key: str) -> bytes | None:
+        return self._unsaved[key].weights if key in self._unsaved else self._store.weights(key)
+
+    def _result(self, key: str) -> Result:
+        return self._unsaved[key].result if key in self._unsaved else self._store.required(key)
 
     def _collect(self, future: Future[Reply], progress: ProgressBar) -> None:
         _, job, started = self._running.pop(future)
         reply = future.result()
         for finished in reply.finished:
-            self._store.add(finished)
+            self._unsaved[finished.key] = finished
             if done := self._withdraw(finished.key):
                 progress.finish(done, time.monotonic() - started if done is job else None)
-                self._release(done)
+                for follower in self._followers[done.key]:
+                    self._offer(follower)
         if reply.failure and reply.failure.status == "refused":
             raise UsageError(reply.failure.cause)
         if reply.failure and job.key in self._pending:
             self._abandon(job, reply.failure, progress)
-
-    def _release(self, job: Job) -> None:
-        for follower in self._followers[job.key]:
-            self._offer(follower)
-        for goal in self._open_goals(job.key):
-            self._unmet[goal].remove(job.key)
-            if not self._unmet[goal]:
-                self._settle(goal, None)
 
     def _abandon(self, job: Job, failure: Failure, progress: ProgressBar) -> None:
         """Fail the goals that need this job, and drop the jobs that only they needed."""

@@ -73,14 +73,15 @@ class Store:
         with self._explaining("read"):
             return self._weights.read(digest) if digest else None
 
-    def add(self, job: Finished) -> None:
-        """Keep a finished job. If another run got there first, its result stands."""
+    def add(self, *jobs: Finished) -> None:
+        """Keep finished jobs. Where another run got there first, its result stands."""
         with self._explaining("write to"):
-            digest = self._weights.write(job.weights) if job.weights else None
+            digests = {job.key: self._weights.write(job.weights) for job in jobs if job.weights}
             with self._transaction():
-                self._put("jobs", job.key, job.result, on_conflict="IGNORE")
-                if digest:
-                    self._put("weights", job.key, digest)
+                for job in jobs:
+                    self._put("jobs", job.key, job.result, on_conflict="IGNORE")
+                for key, digest in digests.items():
+                    self._put("weights", key, digest)
 
     def cells(self) -> list[Cell]:
         """The latest state of every cell, failed ones too, in the order in which they were first planned."""
