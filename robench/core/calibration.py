@@ -1,4 +1,4 @@
-"""Finds out, by trial against the whole graph, how little of it a defense needs and whether its gradient works."""
+"""Finds out by trial how little of the graph a defense needs, and whether its gradient works."""
 
 from __future__ import annotations
 
@@ -27,17 +27,6 @@ def agree(ours: Floats, whole: Floats) -> bool:
     return bool(np.abs(ours - whole).max(initial=0) <= 2e-5 * (1 + np.abs(whole).max(initial=0)))
 
 
-def together(moves: Moves, num_nodes: int) -> Moves:
-    """All the lists' moves in each list, so that one pass over the whole graph checks them all."""
-    joined = Moves.of([moves.pairs], moves.paired).distinct(num_nodes)
-    return joined.take(np.zeros(len(moves), np.int64))
-
-
-def on_whole_graph(view: View, targets: Ints, shared: Moves) -> Floats:
-    (field,) = view.builder.build(WHOLE, targets[:1], shared, applied=True)
-    return view.model.estimate(field.pattern, targets)
-
-
 class Calibration:
     """Attacks a seeded sample of nodes at random, and compares each cheap view with the whole graph."""
 
@@ -45,8 +34,11 @@ class Calibration:
         self._model, self._rng = model, np.random.default_rng(seed)
         self.whole = View(model, FieldBuilder(model.graph.pattern, model.tape), WHOLE)
         self._targets, self._own_moves = self._trial()
-        self._moves = together(self._own_moves, model.graph.num_nodes)
-        self._truth = on_whole_graph(self.whole, self._targets, self._moves)
+        # Every target gets all the moves, so that one pass over the whole graph answers for them all.
+        shared = Moves.of([self._own_moves.pairs]).distinct(model.graph.num_nodes)
+        self._moves = shared.take(np.zeros_like(self._targets))
+        (attacked,) = self.whole.builder.build(WHOLE, self._targets[:1], shared, applied=True)
+        self._truth = model.estimate(attacked.pattern, self._targets)
         self._effect = self._truth - model.clean_logits[self._targets]
         self._tried: dict[Reach, Floats | None] = {}
 
@@ -60,12 +52,16 @@ class Calibration:
 
     def exact_view(self) -> View | None:
         """The cheapest view within `hops` that equals the whole graph; None if `hops` is false."""
-        hops, readings = self._model.defense.hops, self._model.tape.readings
+        hops, tape = self._model.defense.hops, self._model.tape
         if hops is None or hops > _DEEPEST_FIELD or self._model.random:
             return self.whole
-        # Replayed degrees can replace the outer ring only if all that the defense does is on the tape.
-        folded = [] if readings else [Reach(r, replayed=True) for r in (hops - 1, hops) if r > 0]
-        for reach in [*folded, Reach(hops, induced=True)]:
+        reaches = [Reach(hops, induced=True)]
+        if hops and not tape.readings:  # all that the defense does with the links is on the tape
+            # If it takes degrees once, at the start, its outermost ring gives nothing but those.
+            kinds = [step.kind for step in tape.steps]
+            folds = kinds == ["sum"] + ["product"] * (hops - 1) and hops > 1
+            reaches.insert(0, Reach(hops - folds, replayed=True))
+        for reach in reaches:
             logits = self._logits(reach)
             if logits is not None and agree(logits, self._truth):
                 return replace(self.whole, reach=reach)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from robench.arrays import Floats, Ints
-from robench.core.calibration import Calibration, agree, on_whole_graph, together
+from robench.core.calibration import Calibration, agree
 from robench.core.defense import Defense
 from robench.core.endpoints import Endpoints
 from robench.core.model import VOTES, Model
@@ -42,6 +42,7 @@ class Victim:
         self.predictions = self.logits.argmax(1)
         self.flags: list[str] = []
         self.notes: list[str] = []
+        self._confirmed: object = None
 
         trial = Calibration(self.model, derive_seed(seed, "calibration"))
         self._whole, self.ignores_links, exact = trial.whole, trial.ignores_links, trial.exact_view()
@@ -99,15 +100,15 @@ class Victim:
         return (self if self.has_gradient else self.surrogate)._search.relax(targets, candidates)
 
     def confirm_fields(self, targets: Ints, moves: Moves) -> bool:
-        """Check a seeded sample of attacked targets against the whole graph, and use only that if they differ."""
-        attacked = np.flatnonzero(moves.counts)
-        if self._exact == self._whole or not len(attacked):
+        """Check a seeded sample of attacked targets on the whole graph. If they differ, use only that."""
+        rng = np.random.default_rng(derive_seed(self._seed, "check"))
+        sample = rng.permutation(np.flatnonzero(moves.counts))[:_CHECKED_TARGETS]
+        nodes, made = targets[sample], moves.take(sample)
+        trial = nodes.tobytes(), made.ptr.tobytes(), made.pairs.tobytes(), made.paired
+        if self._exact == self._whole or trial == self._confirmed:
             return True
-        sample = np.random.default_rng(derive_seed(self._seed, "check")).permutation(attacked)[
-            :_CHECKED_TARGETS
-        ]
-        nodes, shared = targets[sample], together(moves.take(sample), self.graph.num_nodes)
-        if agree(self._exact.logits(nodes, shared), on_whole_graph(self._whole, nodes, shared)):
+        if agree(self._exact.logits(nodes, made), self._whole.logits(nodes, made)):
+            self._confirmed = trial
             return True
         self._exact = self._search = self._whole
         self._note_false_hops()
