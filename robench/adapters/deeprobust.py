@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import io
 import sys
+import warnings
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from importlib import import_module
@@ -21,6 +22,7 @@ from robench.adapters.construction import Constructor, defense_class, keyword_pa
 from robench.core.attack import Attack, Problem, Unsupported
 from robench.core.defense import Defense
 from robench.core.registry import nearest, register_attack, register_defense
+from robench.core.threats import Threat
 from robench.data.assemble import SPLIT_PARTS, assemble, links_of_matrix
 from robench.data.dataset import Dataset
 from robench.errors import MethodError, UsageError
@@ -32,6 +34,10 @@ INSTALL = "pip install tqdm gensim networkx torch-geometric && pip install --no-
 _EPOCHS = 200  # DeepRobust's own default
 _PACKAGES = "defense", "targeted_attack", "global_attack"
 UNDIRECTED_VIEW = "the attack was shown each link in both directions"
+_UPPER_TRIANGLE = (
+    "GCNJaccard reads only the upper triangle, so it needs a symmetric graph and the threat uga; pass "
+    "symmetrize=True to from_deeprobust, or use the built-in jaccard-gcn"
+)
 
 # DeepRobust's attack packages import torch_sparse, which has no wheels, for these two classes alone.
 if find_spec("torch_sparse") is None:
@@ -65,7 +71,8 @@ def from_deeprobust(
 
 def _package(name: str) -> Any:
     try:
-        return import_module(f"deeprobust.graph.{name}")
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):  # about torch_sparse
+            return import_module(f"deeprobust.graph.{name}")
     except ImportError as error:
         raise UsageError(f"DeepRobust cannot be imported ({error}); install it with: {INSTALL}") from error
 
@@ -150,6 +157,8 @@ class DeepRobustDefense(Defense):
         _require_graph_arguments(self.model)
 
     def fit(self, graph: Graph, split: Split) -> None:
+        if self._needs_symmetry() and not _is_symmetric(graph):
+            raise Unsupported(_UPPER_TRIANGLE)
         if not self.pretrained:
             val = split.val if len(split.val) else None
             features, adj = sp.csr_matrix(graph.features), self._matrix(graph.adj)
@@ -168,20 +177,25 @@ class DeepRobustDefense(Defense):
         with redirect_stdout(io.StringIO()):
             return self.model.predict(sp.csr_matrix(to_scipy(h)), self._matrix(adj))
 
+    def require(self, threat: Threat) -> None:
+        if self._needs_symmetry() and not (threat.paired and _is_symmetric(threat.graph)):
+            raise Unsupported(_UPPER_TRIANGLE)
+
+    def _needs_symmetry(self) -> bool:
+        return not self.symmetrize and isinstance(self.model, _package("defense").GCNJaccard)
+
     def _matrix(self, adj: Adjacency) -> sp.csr_matrix:
         matrix = sp.csr_matrix(adj.to_scipy())
-        if self.symmetrize:
-            return matrix.maximum(matrix.T)
-        if isinstance(self.model, _package("defense").GCNJaccard) and (matrix != matrix.T).nnz:
-            raise MethodError(
-                "GCNJaccard reads only the upper triangle, so it would drop some directed links and "
-                "mirror the rest; pass symmetrize=True to from_deeprobust, or use the built-in jaccard-gcn"
-            )
-        return matrix
+        return matrix.maximum(matrix.T) if self.symmetrize else matrix
+
+
+def _is_symmetric(graph: Graph) -> bool:
+    sources, targets = graph.links.T
+    return bool(graph.pattern.has_links(targets, sources).all())
 
 
 def _attack_class(attack: Any, options: dict[str, Any]) -> type[Attack]:
-    cls = attack if isinstance(attack, type) else type(attack)
+    cls: Any = attack if isinstance(attack, type) else type(attack)
     takes = keyword_parameters(inspect.signature(cls.attack))
     if getattr(attack, "attack_features", False) or options.pop("attack_features", False):
         raise UsageError(f"robench attacks links only, so {cls.__name__} must have attack_features=False.")
@@ -208,7 +222,7 @@ class DeepRobustAttack(Attack):
         graph, known = problem.graph, problem.known_labels
         directed = sp.csr_matrix(graph.adj.to_scipy())
         adj, features = directed.maximum(directed.T), sp.csr_matrix(graph.features)
-        if adj.nnz != directed.nnz and UNDIRECTED_VIEW not in problem.victim.notes:
+        if not _is_symmetric(graph) and UNDIRECTED_VIEW not in problem.victim.notes:
             problem.victim.notes.append(UNDIRECTED_VIEW)
         labels = np.where(known == UNLABELLED, problem.victim.predictions, known)
         labels[problem.targets] = problem.labels

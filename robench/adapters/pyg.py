@@ -51,7 +51,11 @@ def from_pyg(
     """
     pretrained = trained if pretrained is None else pretrained
     if model is None:
-        settings = {"pretrained": pretrained, "state_dict": state_dict, "differentiable": differentiable}
+        settings: dict[str, Any] = {
+            "pretrained": pretrained,
+            "state_dict": state_dict,
+            "differentiable": differentiable,
+        }
         return partial(from_pyg, name=name, hops=hops, **settings, **options)
     if not isinstance(state_dict, Mapping | None):
         raise UsageError("state_dict takes the weights themselves, as in state_dict=torch.load(PATH).")
@@ -93,8 +97,9 @@ class PygDefense(Defense):
         self.num_classes = num_classes
         for layer in self.model.modules():
             _stop_caching(layer)
-            if constructor.is_instance and not self.pretrained and hasattr(layer, "reset_parameters"):
-                layer.reset_parameters()
+            reset = getattr(layer, "reset_parameters", None)
+            if reset and constructor.is_instance and not self.pretrained:
+                reset()
         if state_dict is not None:
             self.model.load_state_dict(state_dict)
         self._arguments = _forward_parameters(self.model)

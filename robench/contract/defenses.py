@@ -21,6 +21,10 @@ from robench.graph.graph import Graph, Split
 
 _EPOCHS = 10
 _OR_DECLARE = "or set differentiable = False."
+_CONSTRUCTOR_ADVICE = (
+    "The constructor takes num_features and num_classes first, and calls super().__init__()."
+)
+_TRAINED_ADVICE = "Name the graph that it was trained for with --dataset."
 _CACHE_ADVICE = (
     "Build the operator from adj in every call (cached=False in PyG layers), and pass anything held per node "
     "through encode."
@@ -28,10 +32,11 @@ _CACHE_ADVICE = (
 
 
 def check_defense(method: Method, graph: Graph, split: Split) -> list[Finding]:
-    """Train it briefly on `graph`, then try each rule. Later rules need the first two to hold."""
+    """Train it briefly on `graph`, then try each rule. Later rules need the first three to hold."""
     trial = _Trial(method, graph, split)
     essentials = {
-        "training": (trial.train, "The constructor takes num_features and num_classes first."),
+        "construction": (trial.build, _TRAINED_ADVICE if method.pretrained else _CONSTRUCTOR_ADVICE),
+        "training": (trial.train, "forward(h, adj) must return one row a node and one column a class."),
         "shapes": (trial.shapes, "forward(h, adj) takes the output of encode and returns logits."),
     }
     rules = {
@@ -69,6 +74,9 @@ class _Trial:
         self._candidates = torch.from_numpy(self._rng.random(self._links.shape) < 1 / graph.num_nodes)
         self._candidates[-1, 0] = self._candidates[1, -2] = True  # from and to isolated nodes
         self._random = False
+
+    def build(self) -> None:
+        self._method.build(self._graph.num_features, self._graph.num_classes)
 
     def train(self) -> None:
         self._defense = briefly_fitted(self._method, self._graph, self._split)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from robench.core.attack import Unsupported
 from robench.core.registry.sources import Source
 from robench.errors import RobenchError, UsageError
 from robench.graph.graph import Graph, Split
@@ -38,7 +39,7 @@ def finding(title: str, check: Callable[[], object], advice: str = "") -> Findin
         check()
     except NotApplicable as reason:
         return Finding(title, "skipped", str(reason))
-    except (Breach, UsageError) as breach:
+    except (Breach, UsageError, Unsupported) as breach:
         return Finding(title, "failed", str(breach))
     except Exception as error:
         return Finding(title, "failed", f"{_describe(error).rstrip('.')}. {advice}".strip())

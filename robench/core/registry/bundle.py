@@ -13,24 +13,23 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 
-from robench.core.registry.sources import Source, digest_files, files_named_in, source_of, with_imports
+from robench.core.registry.sources import Source, digest_files, files_named_in, with_imports
 
 _LARGEST_SENT = 64 << 20  # bytes; a larger checkpoint has to be on a shared disk
-_PLUGIN_PREFIX = "robench_plugin_"
 _digests: dict[tuple[str, ...], str] = {}  # the version of each set of modules that was installed last
 _origins: dict[str, Path] = {}  # two folders may each have a `helper.py`
 
 
 def plugin_source(path: Path) -> Source:
     """A plugin gets a module name of its own, so that `random.py` or two `model.py` hide nothing."""
-    return Source(_PLUGIN_PREFIX + hashlib.sha256(os.fsencode(path)).hexdigest()[:12], path)
+    return Source("robench_plugin_" + hashlib.sha256(os.fsencode(path)).hexdigest()[:12], path)
 
 
 class Bundle:
     """A copy of some local modules, the local modules that they import and the files that they name."""
 
     def __init__(self, sources: list[Source]) -> None:
-        self._imported = [s.module for s in sources if s.is_local and not s.module.startswith(_PLUGIN_PREFIX)]
+        self._imported = [s.module for s in sources if s.is_local and s.is_importable]
         self.sources = [source for source in with_imports(sources) if source.is_local]
         paths = [source.path for source in self.sources]
         paths += [path for source in self.sources for path in files_named_in(source)]
@@ -44,13 +43,13 @@ class Bundle:
             return
         _digests.pop(tuple(origins), None)
         for module in origins:
-            loaded = source_of(module)
-            if loaded and loaded.is_local:
+            file = getattr(sys.modules.get(module), "__file__", None)
+            if file and Source(module, Path(file)).is_local:
                 del sys.modules[module]
         sources = self._on_disk()
         with _first_on_path([str(source.root) for source in sources]):
             for source in sources:
-                if source.module.startswith(_PLUGIN_PREFIX):
+                if not source.is_importable:
                     _execute(source)
             for module in self._imported:
                 importlib.import_module(module)

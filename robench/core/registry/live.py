@@ -1,5 +1,6 @@
 """Fingerprint an object as it is in memory: a notebook's class has no file, and an instance has weights."""
 
+import dis
 import hashlib
 import re
 import sys
@@ -9,13 +10,13 @@ from pathlib import Path, PurePath
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
-from robench.core.registry.sources import Source, source_of
+from robench.core.registry.sources import Source, locate, source_of
 
 # Bookkeeping that differs between two runs of the same code.
 _IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "__annotations__"}
 _IGNORED |= {"training", "inspector", "_is_full_backward_hook"}
 # PyG writes code for a layer's class when it is first built, and binds it under these names.
-_GENERATED = re.compile(r"(_orig_)?(propagate|collect|edge_updater|edge_collect)")
+_GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|collect|edge_updater|edge_collect)")
 
 
 class LiveObject:
@@ -51,6 +52,7 @@ class LiveObject:
         if isinstance(value, ModuleType | type | FunctionType):
             return self._code_parts(value)
         if isinstance(value, CodeType):
+            self._note_imports(value)
             return [value.co_code, value.co_names, value.co_consts]
         if isinstance(value, list):
             return [tuple(value)]
@@ -67,6 +69,12 @@ class LiveObject:
         if isinstance(value, property | cached_property):
             return [value.fget if isinstance(value, property) else value.func]
         return self._instance_parts(value)
+
+    def _note_imports(self, code: CodeType) -> None:
+        script = Source("__main__", Path.cwd() / "__main__.py")
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME" and step.argval:
+                self.sources.update({source.path: source for source in locate(step.argval, script)})
 
     def _code_parts(self, value: ModuleType | type | FunctionType) -> list[Any]:
         module = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)

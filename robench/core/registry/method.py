@@ -16,7 +16,7 @@ from typing import Any
 from robench.core.registry.code import Code, ModuleCode
 from robench.core.registry.parameters import Parameters, plain
 from robench.core.registry.sources import digest_files
-from robench.errors import MethodError, UsageError
+from robench.errors import UsageError
 
 _BASES = {
     "defense": ("robench.core.defense", "Defense"),
@@ -94,10 +94,9 @@ class Method:
         training = self._training_defaults(loaded).keys() - named.keys()
         given = {key: values[key] for key in self.params.keys() - training}
         built = loaded(*args, **given) if _is_factory(loaded) else copy.deepcopy(loaded)
-        if self.kind in _BASES:
-            module, base = _BASES[self.kind]
-            if not isinstance(built, getattr(import_module(module), base)):
-                raise MethodError(self._wrong_type(type(built)))
+        if self.kind in _BASES and isinstance(built, type):
+            raise UsageError(f"{self.name} returns the class {built.__name__}; register that class itself.")
+        self._check_type(type(built))
         for key in training & self.params.keys():
             setattr(built, key, values[key])
         return built
@@ -115,11 +114,8 @@ class Method:
         return {key: getattr(loaded, key, getattr(Defense, key)) for key in TRAINING_PARAMS}
 
     def _values(self, loaded: Any) -> dict[str, Any]:
-        if self.kind in _BASES and not inspect.isroutine(loaded) and not isinstance(loaded, partial):
-            module, base = _BASES[self.kind]
-            cls = loaded if isinstance(loaded, type) else type(loaded)
-            if not issubclass(cls, getattr(import_module(module), base)):
-                raise UsageError(self._wrong_type(cls))
+        if not inspect.isroutine(loaded) and not isinstance(loaded, partial):
+            self._check_type(loaded if isinstance(loaded, type) else type(loaded))
         training = self._training_defaults(loaded)
         values = self._parameters(loaded).complete(self.name, self.params, training)
         for key in training.keys() & self.params.keys():
@@ -127,9 +123,14 @@ class Method:
                 raise UsageError(f"{key} of {self.name} must not be negative, but it is {values[key]}.")
         return values
 
-    def _wrong_type(self, cls: type) -> str:
-        advice = ", or be wrapped by robench.from_pyg or robench.from_deeprobust" * (self.kind == "defense")
-        return f"{cls.__name__} must subclass robench.{_BASES[self.kind][1]}{advice}."
+    def _check_type(self, cls: type) -> None:
+        if self.kind not in _BASES:
+            return
+        module, base = _BASES[self.kind]
+        if not issubclass(cls, getattr(import_module(module), base)):
+            adapters = {"defense": "from_pyg or from_deeprobust", "attack": "from_deeprobust"}
+            advice = f", or be wrapped by robench.{adapters[self.kind]}" if self.kind in adapters else ""
+            raise UsageError(f"{cls.__name__} must subclass robench.{base}{advice}.")
 
 
 def _is_factory(loaded: Any) -> bool:

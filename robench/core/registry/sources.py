@@ -39,6 +39,12 @@ class Source:
         return self.path.parents[min(depth, len(self.path.parents) - 1)]
 
     @property
+    def is_importable(self) -> bool:
+        """False if it was run from its path under another name, as a plugin file is."""
+        file = self.path.parent.name if self.path.name == "__init__.py" else self.path.stem
+        return self.module.rpartition(".")[2] == file
+
+    @property
     def is_builtin(self) -> bool:
         return is_builtin(self.module)
 
@@ -67,7 +73,7 @@ def with_imports(sources: Iterable[Source]) -> list[Source]:
     while pending:
         importer = pending.pop()
         for name in _imports(importer.path.read_bytes(), importer.package):
-            for source in _locate(name, importer):
+            for source in locate(name, importer):
                 if source.path not in found:
                     found[source.path] = source
                     pending.append(source)
@@ -121,7 +127,7 @@ def _imports(code: bytes, package: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _locate(name: str, importer: Source) -> Iterator[Source]:
+def locate(name: str, importer: Source) -> Iterator[Source]:
     """The files that importing `name` runs, found without running any."""
     top, *rest = name.split(".")
     own_package = top == importer.package.partition(".")[0]

@@ -1,0 +1,1 @@
+from plugin_tools import own_registry  # noqa: F401
