@@ -157,10 +157,8 @@ def _required(kind: str, value: Any) -> list[Any]:
 
 
 def _datasets(given: Any) -> list[Dataset]:
-    # A tuple is one data set, given as its arrays.
-    sources = (
-        [given] if isinstance(given, tuple) and not isinstance(given[0], str) else _required("dataset", given)
-    )
+    is_arrays = isinstance(given, tuple) and len(given) == 3 and not isinstance(given[0], str | os.PathLike)
+    sources = [given] if is_arrays else _required("dataset", given)
     return list({(d.name, d.graph.digest): d for d in map(load_dataset, sources)}.values())
 
 

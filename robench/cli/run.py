@@ -56,7 +56,7 @@ def run(
     ] = "table",
 ) -> None:
     """Run every chosen attack against every chosen defense."""
-    options = dict(locals(), dataset=dataset or "synthetic")
+    options: dict[str, Any] = dict(locals(), dataset=dataset or "synthetic")
     from robench import api
     from robench.report.results import FORMATS
     from robench.runner.options import one_of

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -35,7 +35,7 @@ def tune(
     ] = "table",
 ) -> None:
     """Choose defenses' parameters on validation nodes, for later runs on this store."""
-    options = dict(locals(), dataset=dataset or "synthetic")
+    options: dict[str, Any] = dict(locals(), dataset=dataset or "synthetic")
     from robench import api
     from robench.runner.options import one_of
 

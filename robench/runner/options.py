@@ -143,7 +143,7 @@ def whole(option: str, value: Any, least: int = 1, most: float = math.inf) -> in
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def _budgets(option: str, given: Any) -> tuple[float, ...]:

@@ -26,21 +26,16 @@ def environment() -> dict[str, str]:
 def _commit() -> str | None:
     root = Path(__file__).parents[2]
     if (root / ".git").exists():
-        command = [
-            "git",
-            "--no-optional-locks",
-            "describe",
-            "--always",
-            "--dirty",
-            "--abbrev=12",
-            "--exclude=*",
-        ]
         with suppress(OSError, subprocess.CalledProcessError):
-            return subprocess.run(
-                command, cwd=root, capture_output=True, text=True, check=True
-            ).stdout.strip()
+            changed = _git(root, "status", "--porcelain", "--untracked-files=no")
+            return _git(root, "rev-parse", "--short=12", "HEAD") + ("-dirty" if changed else "")
     origin = json.loads(distribution("robench").read_text("direct_url.json") or "{}")
     return origin.get("vcs_info", {}).get("commit_id")
+
+
+def _git(root: Path, *words: str) -> str:
+    command = ["git", "--no-optional-locks", *words]  # a run must not get in the way of a commit
+    return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def command_for(cell: Cell, defense: str, extras: list[str]) -> str:
