@@ -18,7 +18,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from robench.adapters.construction import Constructor, defense_class, keyword_parameters, name_of
+from robench.adapters.construction import Constructor, copy_model, defense_class, keyword_parameters, name_of
 from robench.core.attack import Attack, Problem, Unsupported
 from robench.core.defense import Defense
 from robench.core.registry import nearest, register_attack, register_defense
@@ -201,7 +201,8 @@ def _attack_class(attack: Any, options: dict[str, Any]) -> type[Attack]:
         raise UsageError(f"robench attacks links only, so {cls.__name__} must have attack_features=False.")
     for key in options.keys() - takes.keys():
         raise UsageError(f"{cls.__name__}.attack has no parameter {key!r}; {nearest(key, takes)}")
-    members = {"wrapped": cls, "options": options, "own_surrogate": getattr(attack, "surrogate", None)}
+    surrogate = getattr(attack, "surrogate", None)
+    members = {"wrapped": cls, "options": options, "own_surrogate": surrogate and copy_model(surrogate)}
     return type(cls.__name__, (DeepRobustAttack,), members | {"__doc__": f"DeepRobust's {cls.__name__}."})
 
 

@@ -170,7 +170,7 @@ class _Trial:
         )
         if enough != declared:
             raise Breach(
-                f"Logits depend on nodes more than {declared} links away. Set hops = {enough}; normalising "
+                f"Logits depend on nodes beyond hops = {declared}. Set hops = {enough}; normalising "
                 "by the neighbours' degrees reaches one link further than the messages do."
             )
 

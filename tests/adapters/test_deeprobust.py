@@ -1,3 +1,4 @@
+import pickle
 import sys
 from types import SimpleNamespace
 
@@ -88,6 +89,15 @@ def test_an_attack_runs_under_uga_alone(tmp_path, name):
     refused = only_cell(tmp_path, attack, "gcn")
     assert refused.status == "skipped"
     assert "--threat uga" in refused.cause
+
+
+def test_an_attack_instance_keeps_its_surrogate(data):
+    from deeprobust.graph.targeted_attack import Nettack
+
+    surrogate = GCN(40, 8, 3, device="cpu")
+    surrogate.fit(data.features, data.adj, data.labels, data.idx_train, train_iters=2)
+    sent = pickle.loads(pickle.dumps(resolve("attack", from_deeprobust(Nettack(surrogate)))))
+    assert sent.build().own_surrogate.gc1.weight.equal(surrogate.gc1.weight)
 
 
 def test_a_data_object_keeps_its_directions_and_split(data):

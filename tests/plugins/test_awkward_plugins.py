@@ -118,6 +118,7 @@ def test_a_broken_plugin_leaves_a_run_of_other_methods_alone(tmp_path, capsys):
 NOTEBOOK = f"""
 import json, torch, robench
 from faulty_defenses import Regression
+from torch_geometric.nn import MessagePassing
 
 @robench.register_defense("noted")
 class Noted(robench.Defense):
@@ -132,9 +133,17 @@ class Nothing(robench.Attack):
     def search(self, problem):
         return [[] for _ in problem.targets]
 
+class Gather(MessagePassing):
+    def __init__(self):
+        super().__init__()
+        self.linear = torch.nn.Linear(40, 3)
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=self.linear(x))
+
+defenses = ["noted", Regression, "constant", robench.from_pyg(Gather())]
 for store, where in ("a", dict(jobs=2)), ("b", dict(in_process=True)):
     results = robench.run(
-        ["rdga", Nothing], ["noted", Regression, "constant"], "{TINY}",
+        ["rdga", Nothing], defenses, "{TINY}",
         plugin="plugin.py", splits=1, targets=4, store=store, **where,
     )
     print(json.dumps(results.outcomes()))
@@ -148,5 +157,5 @@ def test_a_notebook_and_a_plugin_reach_the_workers(tmp_path):
     session = subprocess.run([sys.executable, "-c", NOTEBOOK], cwd=tmp_path, capture_output=True, text=True)
     assert session.returncode == 0, session.stderr
     on_workers, in_process = map(json.loads, session.stdout.splitlines())
-    assert len({(row["attack"], row["defense"]) for row in on_workers}) == 6
+    assert len({(row["attack"], row["defense"]) for row in on_workers}) == 8
     assert on_workers == in_process

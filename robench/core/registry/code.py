@@ -1,6 +1,7 @@
 """Where a method's code comes from: an installed module, a plugin file or an object in memory."""
 
 import os
+import sys
 import traceback
 from collections.abc import Callable
 from functools import cached_property
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from robench.core.registry.bundle import Bundle
-from robench.core.registry.live import LiveObject
+from robench.core.registry.live import PYG_GENERATED_MODULES, LiveObject
 from robench.core.registry.sources import Source, digest_files, files_named_in, named_files, with_imports
 from robench.errors import MethodError
 
@@ -80,6 +81,9 @@ class ObjectCode:
     def _packed(self) -> tuple[Bundle, bytes]:
         import cloudpickle
 
+        for name, module in list(sys.modules.items()):
+            if name.endswith(PYG_GENERATED_MODULES):  # no other process can import these
+                cloudpickle.register_pickle_by_value(module)
         return Bundle(self._sources), cloudpickle.dumps(self.load())
 
     def __reduce__(self) -> tuple[Any, ...]:

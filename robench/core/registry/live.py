@@ -16,6 +16,7 @@ from robench.core.registry.sources import Source, locate, source_of
 _IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "__annotations__"}
 _IGNORED |= {"training", "inspector", "_is_full_backward_hook"}
 # PyG writes code for a layer's class when it is first built, and binds it under these names.
+PYG_GENERATED_MODULES = "_propagate", "_edge_updater"
 _GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|collect|edge_updater|edge_collect)")
 
 
@@ -131,7 +132,7 @@ def _attributes(value: Any) -> list[tuple[str, Any]]:
 
 def _is_from_pyg(function: Any) -> bool:
     module = str(getattr(function, "__module__", ""))
-    return module.startswith("torch_geometric.") or module.endswith(("_propagate", "_edge_updater"))
+    return module.startswith("torch_geometric.") or module.endswith(PYG_GENERATED_MODULES)
 
 
 def _names(code: CodeType) -> list[str]:
