@@ -23,7 +23,7 @@ def biased(beta):
 
 
 class Twin(nn.Module):
-    """With `cached`, the input is our `encode`'s output, as for the tuned peer; otherwise the raw features."""
+    """With `cached`, as for the tuned peer, the input is `encode`'s output and not the raw features."""
 
     def __init__(self, defense, name, cached):
         super().__init__()

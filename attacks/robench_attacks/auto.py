@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,16 @@ from robench_attacks.incumbents import Incumbents
 from robench_attacks.pgd import PGD
 from robench_attacks.selection import least, leave_one_out, top
 
-Stage = Callable[[Incumbents, Ints], None]
+Improve = Callable[[Incumbents, Ints], None]
 _MOST_PRUNED = 32
+
+
+class Stage(NamedTuple):
+    """A dear stage is kept for targets that have at most the share `within` of their clean margin left."""
+
+    member: str
+    improve: Improve
+    within: float | None = None
 
 
 @register_attack("auto")
@@ -30,32 +39,32 @@ class Auto(Attack):
     def search(self, problem: Problem) -> Credited:
         best = Incumbents(problem)
         clean = best.margins.copy()
-        for member, stage, nearness in self.stages():
+        for stage in self.stages():
             live = best.standing
-            live = live[best.margins[live] <= nearness * clean[live]] if nearness < 1 else live
+            if stage.within is not None:
+                live = live[best.margins[live] <= stage.within * clean[live]]
             if len(live):
-                best.member = member
-                stage(best, live)
+                best.member = stage.member
+                stage.improve(best, live)
         return Credited(_pruned(best), best.finders.tolist())
 
-    def stages(self) -> list[tuple[str, Stage, float]]:
-        """Each member, its search, and the share of its clean margin that a target may have left to get it."""
+    def stages(self) -> list[Stage]:
         return [
-            ("pgd", PGD().improve, 1),
-            ("greedy", Greedy(trials=16, rivals=2, swaps=0, endpoints=8).improve, 1),
-            ("transfer", _transfer, 1),
-            ("evolution", _resumed(Evolution(generations=4, genes=64).evolve), 1),
-            ("greedy", Greedy(trials=32, rivals=6, swaps=2, endpoints=16).improve, 0.5),
-            ("evolution", Evolution().improve, 0.3),
-            ("greedy", _resumed(Greedy(trials=128, swaps=4, endpoints=256).swap), 0.3),
+            Stage("pgd", PGD().improve),
+            Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, endpoints=8).improve),
+            Stage("transfer", transfer),
+            Stage("evolution", resumed(Evolution(generations=4, genes=64).evolve)),
+            Stage("greedy", Greedy(trials=32, rivals=6, swaps=2, endpoints=16).improve, within=0.4),
+            Stage("evolution", Evolution().improve, within=0.2),
+            Stage("greedy", resumed(Greedy(trials=128, swaps=4, endpoints=256).swap), within=0.2),
         ]
 
 
-def _resumed(climb: Callable[[Climbers], None]) -> Stage:
+def resumed(climb: Callable[[Climbers], None]) -> Improve:
     return lambda best, live: climb(Climbers.resumed(best, live))
 
 
-def _transfer(best: Incumbents, live: Ints) -> None:
+def transfer(best: Incumbents, live: Ints) -> None:
     """Try the moves that do most harm to the surrogate."""
     problem = best.problem.take(live)
     best.attempt(live, PGD().search(replace(problem, victim=problem.victim.surrogate, stop_early=False)))

@@ -10,8 +10,8 @@ import numpy as np
 from robench.arrays import Bools, Floats, Ints
 from robench.core.attack import Problem
 from robench.core.endpoints import Role
-from robench.graph.moves import Moves, offsets, spans
-from robench_attacks.selection import ranks, top
+from robench.graph.moves import Moves, occurrences, offsets, spans
+from robench_attacks.selection import ascending, descending, first, ranks
 
 EVERY_NODE = 2**30
 
@@ -146,11 +146,12 @@ def shortlist(problem: Problem, moves: Moves, gains: Floats, count: Ints | int) 
     pattern = problem.graph.pattern
     by_source = (u == target) | ((v != target) & (pattern.find(target, u) >= 0))
     anchor = np.where(pattern.find(u, v) >= 0, 2 * nodes, np.where(by_source, u, nodes + v))
-    rank = ranks(moves.owners * (2 * nodes + 1) + anchor, -gains)
-    rank = np.where(anchor == 2 * nodes, rank // 8, rank)  # old links are all unlike one another
-    best = top(moves, gains, count)
-    spread = np.where(best | (gains == -np.inf), -np.inf, np.tanh(gains.astype(np.float64)) / 2 - rank)
-    return best | top(moves, spread, count)
+    order = descending(gains)
+    best = first(moves, order, count)
+    rank = occurrences((moves.owners * (2 * nodes + 1) + anchor)[order])
+    rank = np.where(anchor[order] == 2 * nodes, rank // 8, rank)  # old links are all unlike one another
+    spread = order[ascending(rank)]
+    return best | first(moves, spread[~best[spread]], count)
 
 
 def _both_ways(links: Links) -> Links:

@@ -4,7 +4,7 @@ import numpy as np
 
 from robench.arrays import Bools, Ints
 from robench.core.registry import register_attack
-from robench.graph.moves import Moves
+from robench.graph.moves import Moves, occurrences
 from robench_attacks.base import Search, at_least
 from robench_attacks.candidates import Breadth, candidates, shortlist
 from robench_attacks.climbers import Climbers
@@ -38,7 +38,7 @@ class Greedy(Search):
         self.swap(Climbers.resumed(best, live[~best.broken[live]]))
 
     def grow(self, climbers: Climbers) -> Climbers:
-        """Spend each budget. A move is made even if it does not help, as it may open the way to one that does."""
+        """Spend each budget. Even a move that does not help is made: it may open the way to one that does."""
         going = np.flatnonzero(climbers.standing & (climbers.spare > 0))
         while len(going):
             grown, changed = self._extend(climbers.take(going))
@@ -93,9 +93,7 @@ class Greedy(Search):
             pattern.has_links(u, v) & pattern.has_links(v, u) & (before.spare >= 2)[moves.owners]
         )
         keys = Moves(mutual.ptr, mutual.pairs, paired=True).keys(pattern.size)
-        halves = mutual.where(
-            ranks(keys, np.zeros(len(keys))) == 1
-        )  # the second half of each pair that has two
+        halves = mutual.where(occurrences(keys) == 1)  # the second half of each pair that has two
         halves = halves.where(halves.places < self.trials)
         if not len(halves.pairs):
             return grown

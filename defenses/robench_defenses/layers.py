@@ -19,7 +19,9 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return x @ self.weight if self.bias is None else x @ self.weight + self.bias
+        # A dense x, on the other hand, multiplies twice as fast by a narrow W that is stored transposed.
+        y = x @ (self.weight.T.contiguous().T if type(x) is Tensor else self.weight)
+        return y if self.bias is None else y + self.bias
 
 
 class Dropout(nn.Module):

@@ -101,8 +101,8 @@ class Calibration:
         plain, shuffled = self._without_links(None), self._without_links(order)
         if plain is not None and shuffled is not None and not np.allclose(plain[order], shuffled, 1e-3, 1e-3):
             raise MethodError(
-                "the defense answers from a cached graph, or from values that it holds per node, so attacks "
-                "would not reach it: build the operator from `adj` in every call (cached=False in PyG layers), "
+                "the defense answers from a cached graph, or from values held per node, so attacks "
+                "would not reach it: build the operator from `adj` in every call (cached=False in PyG), "
                 "and pass per-node values through `encode`"
             )
 

@@ -17,7 +17,9 @@ def best_rivals(logits: Floats, labels: Ints) -> Ints:
 
 def ranked_rivals(logits: Floats, labels: Ints, count: int) -> Ints:
     """Each row's strongest other classes, at most `count` of them."""
-    return np.argsort(-_without_labels(logits, labels), axis=1, kind="stable")[:, : min(count, logits.shape[1] - 1)]
+    return np.argsort(-_without_labels(logits, labels), axis=1, kind="stable")[
+        :, : min(count, logits.shape[1] - 1)
+    ]
 
 
 def margins(logits: Floats, labels: Ints, rivals: Ints | None = None) -> Floats:

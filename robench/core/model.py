@@ -72,7 +72,7 @@ class Model:
 
     @torch.no_grad()
     def verdict(self, pattern: Pattern, roots: Ints, select: Inputs | None = None) -> Floats:
-        """Logits for scoring: a random defense's are its shares of the vote, with ties broken by confidence."""
+        """Logits for scoring: a random defense's are its shares of the vote; confidence breaks ties."""
         if not self.random:
             return self.estimate(pattern, roots, select)
         draws = np.stack([_checked(z, roots) for z in self._draws(pattern, self.inputs(select, VOTES), None)])
@@ -134,7 +134,7 @@ def _edits(encoding: Any) -> int:
 
 def _checked(logits: Tensor, roots: Ints | None = None) -> Floats:
     result = array(as_dense(logits).float())
-    result = result.copy() if roots is None else result[roots]
+    result = result.copy() if roots is None else result.take(roots, axis=0)
     if not result.max(initial=0) < np.inf or not (result.max(1) > -np.inf).all():
         raise MethodError("the defense gave logits that are NaN or infinite")
     return np.maximum(result, -1e9, out=result)  # the logarithm of probability 0 is a fair logit

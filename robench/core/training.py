@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.adam import adam
 
 from robench.errors import MethodError
 from robench.graph.graph import UNLABELLED, Graph, Split
@@ -52,8 +53,11 @@ def train(defense: Defense, graph: Graph, split: Split) -> None:
     parameters = [parameter for parameter in defense.parameters() if parameter.requires_grad]
     if not parameters:
         return
-    optimiser = torch.optim.Adam(parameters, defense.lr, weight_decay=defense.weight_decay, fused=True)
     x, adj = graph.x, graph.adj
+    if any(map(torch.nn.parameter.is_lazy, parameters)):
+        with torch.no_grad():
+            defense.eval()(defense.encode(x), adj)  # gives lazy layers their sizes
+    optimiser = _Adam(parameters, defense.lr, defense.weight_decay)
     nodes = torch.as_tensor(split.train, device=graph.device)
     labels = torch.full_like(graph.y, UNLABELLED).index_copy(0, nodes, graph.y[nodes])
     val = torch.as_tensor(split.val if len(split.val) else split.train, device=graph.device)
@@ -61,7 +65,7 @@ def train(defense: Defense, graph: Graph, split: Split) -> None:
     least_loss, last_gain = math.inf, 0
     for epoch in range(defense.epochs):
         defense.train()
-        optimiser.zero_grad()
+        defense.zero_grad()
         loss = defense.loss(x, adj, labels, nodes)
         if not loss.isfinite():
             raise MethodError(f"the training loss is {loss.item()} in epoch {epoch + 1}")
@@ -82,6 +86,36 @@ def train(defense: Defense, graph: Graph, split: Split) -> None:
 
 
 _LEAST_GAIN = 0.01  # under weight decay the loss creeps down for ever
+
+
+class _Adam:
+    """Torch's Adam in its functional form. The class imports torch's compiler, which outlasts a fit."""
+
+    def __init__(self, parameters: Sequence[Tensor], lr: float, weight_decay: float) -> None:
+        self._options = {"lr": lr, "weight_decay": weight_decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        self._states = [
+            (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
+            for p in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        used = [(p, p.grad.to_dense(), *state) for p, *state in self._states if p.grad is not None]
+        parameters, grads, means, squares, steps = map(list, zip(*used, strict=True))
+        fused = not any(p.is_complex() for p in parameters)
+        adam(
+            parameters,
+            grads,
+            means,
+            squares,
+            [],
+            steps,
+            fused=fused,
+            amsgrad=False,
+            maximize=False,
+            has_complex=not fused,
+            **self._options,
+        )
 
 
 def _snapshot(defense: Defense) -> dict[str, Tensor]:

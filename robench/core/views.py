@@ -76,7 +76,9 @@ class _Batch:
             unlinked = (weights[there] + weights[back] == 0).astype(np.float32)
             self.changes = [(entries, unlinked - weights[entries]) for entries in (there, back)]
 
-    def gradient(self, p: Floats, labels: Ints, rivals: Ints | None, likelihood: bool) -> tuple[Floats, Floats]:
+    def gradient(
+        self, p: Floats, labels: Ints, rivals: Ints | None, likelihood: bool
+    ) -> tuple[Floats, Floats]:
         pattern, weights = self.field.pattern, self.field.pattern.weights.copy()
         for entries, change in self.changes:
             weights[entries] += change * p

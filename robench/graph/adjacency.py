@@ -87,7 +87,7 @@ class Adjacency:
 
     @cached_property
     def edge_index(self) -> Tensor:
-        """Sources in row 0 and targets in row 1, for PyTorch Geometric, whose layers gather along in-links."""
+        """Sources in row 0 and targets in row 1, for PyG, whose layers gather along in-links."""
         pattern = self._pattern
         return pattern.tensor(
             np.stack([pattern.rows[self._listed], pattern.cols[self._listed]]).astype(np.int64)
@@ -150,7 +150,7 @@ class Adjacency:
         return self._reduced("sum", ops.row_sums(self._pattern, self._values), self._values, self._values)
 
     def row_max(self, scores: Tensor) -> Tensor:
-        """Each row's largest score among its positive entries, or 0; without gradient, to steady a softmax."""
+        """Each row's largest score among its positive entries, or 0. It steadies a softmax: no gradient."""
         return self._reduced("order", ops.row_max(self._pattern, self._values, scores), self._values, scores)
 
     def row_median(self, dense: Tensor) -> Tensor:

@@ -123,23 +123,3 @@ def _sorted_median(nodes: Ints, weights: Floats, dense: Floats, half: float, fou
             if reached >= half:
                 found[k] = nodes[i]
                 break
-
-
-@kernel
-def outside_share(
-    ptr: Ints, cut: Ints, nodes: Ints, origin: Ints, values: Floats, at: Ints, terms: Floats, totals: Floats
-) -> Floats:
-    """For each cut row of a subgraph: its total on the whole graph, less what its own entries gave."""
-    out, width = np.empty((len(cut), totals.shape[1]), totals.dtype), index(totals.shape[1])
-    for i in range(index(len(cut))):
-        row = cut[i]
-        node = index(nodes[row])
-        for k in range(width):
-            out[i, k] = totals[node, k]
-        for entry in range(index(ptr[row]), index(ptr[row + 1])):
-            if origin[entry] >= 0:
-                source = index(origin[entry])
-                weight, term = values[source], index(at[source])
-                for k in range(width):
-                    out[i, k] -= weight * terms[term, k]
-    return out

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robench.arrays import Bools, Ints
+from robench.graph.kernels import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +100,7 @@ class Moves:
 
     def distinct(self, num_nodes: int) -> Moves:
         """Without repeats; the first of each stays in place."""
-        keep = np.zeros(len(self.pairs), bool)
-        keep[np.unique(self.keys(num_nodes), return_index=True)[1]] = True
-        return self.where(keep)
+        return self.where(occurrences(self.keys(num_nodes)) == 0)
 
 
 def offsets(counts: Ints) -> Ints:
@@ -114,3 +113,20 @@ def spans(starts: Ints, counts: Ints) -> Ints:
     """The ranges from each start, joined."""
     ptr = offsets(counts)
     return np.arange(ptr[-1]) + np.repeat(starts - ptr[:-1], counts)
+
+
+@kernel
+def occurrences(keys: Ints) -> Ints:
+    """How often each key has come before, counted in an open hash table."""
+    mask = 3
+    while mask < 2 * len(keys):
+        mask = 2 * mask + 1
+    latest, counts = np.full(mask + 1, -1, np.int32), np.zeros(len(keys), np.int64)
+    for i in range(len(keys)):
+        bucket = (keys[i] * 0x1E3779B97F4A7C15 >> 30) & mask
+        while latest[bucket] >= 0 and keys[latest[bucket]] != keys[i]:
+            bucket = (bucket + 1) & mask
+        if latest[bucket] >= 0:
+            counts[i] = counts[latest[bucket]] + 1
+        latest[bucket] = i
+    return counts

@@ -21,7 +21,7 @@ def compiled(tensor: Tensor) -> bool:
 
 
 def csr_product(ptr: Ints, cols: Ints, values: Tensor, dense: Tensor) -> Tensor:
-    """Without gradients. An embedding bag is this product, and several times faster than torch's sparse one."""
+    """Without gradients. An embedding bag is this product, and much faster than torch's sparse one."""
     members, starts = torch.from_numpy(cols), torch.from_numpy(ptr)
     weights, table = values.detach().contiguous(), dense.detach().contiguous()
     return torch.embedding_bag(table, members, starts, False, 0, False, weights, True)[0]

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from robench.arrays import Floats, Ints
 from robench.graph import kernels
-from robench.graph.ops import array
+from robench.graph.moves import offsets, spans
+from robench.graph.ops import array, csr_product
 from robench.graph.pattern import Pattern
 
 Reduction = Literal["sum", "product", "messages", "order"]
@@ -83,29 +85,55 @@ class Replay(Surroundings):
     cut: Ints
     cut_and_active: Ints
     position: int = 0
-    shares: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)
+    _shares: dict[int, Tensor] = field(default_factory=dict)
+    _row_sets: dict[int, _Rows] = field(default_factory=dict)
 
     def reduced(
         self, pattern: Pattern, kind: Reduction, result: Tensor, values: Tensor, terms: Tensor
     ) -> Tensor:
         position, self.position = self.position, self.position + 1
-        rows = self.cut if kind == "sum" else self.cut_and_active
+        cut = self.cut if kind == "sum" else self.cut_and_active
         # A loop that runs to convergence may leave the tape; its subgraph is then merely less accurate.
-        if not len(rows) or position >= len(self.tape.steps):
+        if not len(cut) or position >= len(self.tape.steps):
             return result
         step = self.tape.steps[position]
-        if step.kind != kind or step.totals.shape[1] != result[0].numel():
+        if step.kind != kind or step.totals.shape[1] != result.numel() // pattern.size:
             return result
-        if position not in self.shares:
-            share = self._share(pattern, step, rows).reshape(len(rows), *result.shape[1:])
-            self.shares[position] = pattern.tensor(rows.astype(np.int64)), pattern.tensor(share)
         if kind == "order":
-            return result.index_copy(0, *self.shares[position])
-        return result.index_put_(self.shares[position][:1], self.shares[position][1], accumulate=True)
+            clean = pattern.tensor(step.totals[self.nodes[cut]]).view(len(cut), *result.shape[1:])
+            return result.index_copy(0, pattern.tensor(cut.astype(np.int64)), clean)
+        if len(cut) not in self._row_sets:
+            self._row_sets[len(cut)] = _Rows(pattern, cut, self.nodes, self.origin)
+        rows = self._row_sets[len(cut)]
+        if position not in self._shares:
+            self._shares[position] = rows.outside_share(step).view(-1, *result.shape[1:]).to(result.device)
+        share = self._shares[position]
+        return result.add_(share) if rows.index is None else result.index_add_(0, rows.index, share)
 
-    def _share(self, pattern: Pattern, step: Step, rows: Ints) -> Floats:
-        if step.kind == "order":
-            return step.totals[self.nodes[rows]]
-        return kernels.outside_share(
-            pattern.ptr, rows, self.nodes, self.origin, step.values, step.at, step.terms, step.totals
-        )
+
+class _Rows:
+    """Some rows of a subgraph. If they are many, taking all is faster, and a complete row lacks nothing."""
+
+    def __init__(self, pattern: Pattern, rows: Ints, nodes: Ints, origin: Ints) -> None:
+        self.index: Tensor | None = None
+        self._ptr = pattern.ptr
+        if 8 * len(rows) < pattern.size:
+            counts = pattern.ptr[rows + 1] - pattern.ptr[rows]
+            self.index, self._ptr = pattern.tensor(rows), offsets(counts).astype(np.int32)
+            nodes, origin = nodes[rows], origin[spans(pattern.ptr[rows], counts)]
+        self._nodes, self._origin = torch.from_numpy(nodes), np.maximum(origin, 0)
+        self._is_old = (origin >= 0).astype(np.float32)
+        self._gathered: dict[int, np.ndarray] = {}
+
+    def outside_share(self, step: Step) -> Tensor:
+        """Each row's total on the whole graph, less what its entries here gave to that."""
+        weights = torch.from_numpy(self._gather(step.values) * self._is_old)
+        inside = csr_product(self._ptr, self._gather(step.at), weights, torch.from_numpy(step.terms))
+        return torch.from_numpy(step.totals).index_select(0, self._nodes).sub_(inside)
+
+    def _gather(self, by_entry: np.ndarray) -> np.ndarray:
+        """A deep model multiplies by one matrix again and again."""
+        address = by_entry.ctypes.data
+        if address not in self._gathered:
+            self._gathered[address] = kernels.gather(by_entry, self._origin)
+        return self._gathered[address]

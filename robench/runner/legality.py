@@ -7,7 +7,7 @@ import numpy as np
 from robench.arrays import Bools, Ints
 from robench.core.threats import Threat
 from robench.errors import MethodError
-from robench.graph.moves import Moves
+from robench.graph.moves import Moves, occurrences
 
 
 def as_moves(answer: Any, count: int, paired: bool) -> Moves:
@@ -45,9 +45,7 @@ def check_legal(moves: Moves, threat: Threat, targets: Ints, budgets: Ints) -> N
     )
     refuse(u == v, "is a loop")
     refuse(~threat.allows(against, u, v), "is locked by the threat")
-    repeats = np.ones(len(u), bool)
-    repeats[np.unique(moves.keys(graph.num_nodes), return_index=True)[1]] = False
-    refuse(repeats, "is made twice")
+    refuse(occurrences(moves.keys(graph.num_nodes)) > 0, "is made twice")
     refuse(moves.places >= budgets[moves.owners], "is over the budget")
     rationed = np.bincount(moves.owners[threat.rationed(against, u, v)], minlength=len(targets))
     refuse((rationed > threat.ration(budgets))[moves.owners], "is over the threat's ration")
