@@ -99,7 +99,7 @@ def own_links(problem: Problem) -> Links:
 def legal_moves(problem: Problem, parts: list[Links], made: Moves | None = None) -> Moves:
     """The moves in `made`, then the legal ones of `parts`, without repeats."""
     if made is not None:
-        parts = [(made.owners, *made.pairs.T), *parts]
+        parts = [(made.owners, made.pairs[:, 0], made.pairs[:, 1]), *parts]
     owners, u, v = (np.concatenate(column) for column in zip(*parts, strict=True))
     moves = Moves.owned(owners, np.stack([u, v], 1), len(problem), problem.threat.paired)
     return moves.where(problem.legal(moves)).distinct(problem.graph.num_nodes)

@@ -70,7 +70,9 @@ class Evolution(Search):
         drawn = genes.pairs[
             genes.ptr[parents[owners]] + np.minimum(rank.astype(np.int64), genes.counts[parents[owners]] - 1)
         ]
-        new = legal_moves(problem, [(owners, *drawn.T), random_links(problem, strays, walk=0.5)])
+        new = legal_moves(
+            problem, [(owners, drawn[:, 0], drawn[:, 1]), random_links(problem, strays, walk=0.5)]
+        )
         merged = (new + climbers.made.take(parents)).distinct(problem.graph.num_nodes)
         priority = rng.random(len(merged.pairs)) + (merged.places < new.counts[merged.owners])
         return merged.where(top_affordable(problem, merged, priority))

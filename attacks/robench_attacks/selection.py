@@ -8,7 +8,7 @@ from robench.graph.kernels import kernel
 from robench.graph.moves import Moves, occurrences
 
 
-def ascending(values: Floats) -> Ints:
+def ascending(values: Floats | Ints) -> Ints:
     """A stable argsort in single precision. Sorting value and position as one key is ten times faster."""
     bits = (values.astype(np.float32) + np.float32(0)).view(np.int32).astype(np.int64)
     keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | np.arange(len(values))
@@ -57,7 +57,7 @@ def least(owners: Ints, values: Floats) -> Ints:
     return positions[np.argsort(owners[positions])]
 
 
-def ranks(groups: Ints, values: Floats) -> Ints:
+def ranks(groups: Ints, values: Floats | Ints) -> Ints:
     """How many values of its own group come before each value, in ascending order."""
     order, result = ascending(values), np.empty(len(groups), np.int64)
     result[order] = occurrences(groups[order])

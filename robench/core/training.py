@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -92,7 +92,13 @@ class _Adam:
     """Torch's Adam in its functional form. The class imports torch's compiler, which outlasts a fit."""
 
     def __init__(self, parameters: Sequence[Tensor], lr: float, weight_decay: float) -> None:
-        self._options = {"lr": lr, "weight_decay": weight_decay, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        self._options: dict[str, Any] = {
+            "lr": lr,
+            "weight_decay": weight_decay,
+            "beta1": 0.9,
+            "beta2": 0.999,
+            "eps": 1e-8,
+        }
         self._states = [
             (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
             for p in parameters

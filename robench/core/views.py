@@ -54,7 +54,8 @@ class Relaxation:
         view, slopes = self._view, np.empty(len(p), np.float32)
         logits = np.empty((len(labels), view.model.graph.num_classes), np.float32)
         fields = view.builder.build(view.reach, self._targets, self._candidates, applied=False)
-        fresh, nodes = [], 0
+        fresh: list[_Batch] = []
+        nodes = 0
         for batch in self._kept or (_Batch(view.model, field, self._candidates.paired) for field in fields):
             lists, moves = batch.field.lists, batch.field.moves
             against = None if rivals is None else rivals[lists]

@@ -80,7 +80,7 @@ class Graph:
     def digest(self) -> str:
         """A hash of everything that a result can depend on."""
         x, split = self.features, self.own_split
-        arrays = [self.links, self.labels]
+        arrays: list[np.ndarray] = [self.links, self.labels]
         arrays += [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
         arrays += [split.train, split.val, split.test] if split else []
         names = [list(self.class_names), list(self.node_names or [])]

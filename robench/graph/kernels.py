@@ -1,12 +1,16 @@
 """Compiled loops over CSR rows, for the CPU. `active` lists the rows to compute; the rest stay zero."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 from numba import njit
 
 from robench.arrays import Floats, Ints
 
 # Sums may be reordered so that they vectorise, but NaN must still propagate.
-kernel = njit(cache=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+_compile = njit(cache=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+kernel = cast(Callable[[Callable[..., Any]], Callable[..., Any]], _compile)
 # Unsigned subscripts skip the test for negative ones, and unlike row slices cost no reference counting.
 index = np.uint64
 _LONG_ROW = 400  # from here on, sorting finds a median faster than counting

@@ -21,7 +21,7 @@ def certify(
     """
     correct = victim.predictions[targets] == victim.graph.labels[targets]
     single_flip_safe: dict[int, bool] = {}
-    proofs = []
+    proofs: list[list[bool | None]] = []
     for budgets in allowed:
         with torch.no_grad():
             claim = victim.defense.certify(victim.model.encoding, victim.graph.adj, targets, budgets, threat)
@@ -33,7 +33,7 @@ def certify(
             if np.shape(claim) != targets.shape:
                 raise MethodError("certify must give one boolean a target, or None")
             proved |= np.asarray(claim, bool)
-        for i in np.flatnonzero(correct & ~proved & (budgets == 1) & exhaustive):
+        for i in np.flatnonzero(correct & ~proved & (budgets == 1) & exhaustive).tolist():
             if i not in single_flip_safe:
                 single_flip_safe[i] = survives_every_flip(victim, threat, targets[i])
             proved[i] = single_flip_safe[i]

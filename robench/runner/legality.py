@@ -41,7 +41,8 @@ def check_legal(moves: Moves, threat: Threat, targets: Ints, budgets: Ints) -> N
             )
 
     refuse(
-        ((moves.pairs < 0) | (moves.pairs >= graph.num_nodes)).any(1), "names a node that is not in the graph"
+        (np.minimum(u, v) < 0) | (np.maximum(u, v) >= graph.num_nodes),
+        "names a node that is not in the graph",
     )
     refuse(u == v, "is a loop")
     refuse(~threat.allows(against, u, v), "is locked by the threat")

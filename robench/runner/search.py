@@ -39,19 +39,19 @@ def search(
     moves, finders = Moves.none(len(targets), threat.paired), np.full(len(targets), None)
     standing = victim.predictions[targets] == labels if stop_early else np.ones(len(targets), bool)
     tried, all_moves, all_finders = np.zeros(len(targets), np.int64), [], []
-    for budgets in allowed:
+    for step, budgets in enumerate(allowed):
         live = np.flatnonzero(standing & (budgets > tried))
         if len(live):
-            own_seed = derive_seed(seed, len(all_moves))
+            own_seed = derive_seed(seed, step)
             problem = Problem(victim, threat, targets, labels, budgets, known.copy(), own_seed, stop_early)
             with seeded(own_seed):
                 answer = attack.search(problem.take(live))
             if isinstance(answer, Credited):
-                answer, finders[live] = answer.moves, answer.finders
+                finders[live], answer = answer.finders, answer.moves
             found = as_moves(answer, len(live), threat.paired)
             check_legal(found, threat, targets[live], budgets[live])
             moves, tried = moves.replaced(live, found), budgets
-            if stop_early and len(all_moves) + 1 < len(allowed):
+            if stop_early and step + 1 < len(allowed):
                 standing[live] = victim.exact_logits(targets[live], found).argmax(1) == labels[live]
         all_moves.append([pairs.tolist() for pairs in moves.lists()])
         all_finders.append(finders.tolist())
