@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from uuid import uuid4
 
 from robench.core.records import Cell
 from robench.errors import UsageError
+from robench.report import generated
 from robench.report.leaderboard import entries
 from robench.report.leaderboard.board import make_boards
 from robench.report.leaderboard.pages import MARK, Page, render_index
@@ -57,50 +57,25 @@ class Site:
 
     def outdated(self) -> list[Path]:
         """The files that are missing or differ."""
-        return [path for path, content in self.contents.items() if not _is_current(path, content)]
+        return [path for path, content in self.contents.items() if not generated.is_current(path, content)]
 
     def leftovers(self) -> list[Path]:
         """Generated files of boards that no longer exist."""
         found = [
             path for suffix in ("md", "html", "png") for path in sorted(self.folder.glob(f"*_*.{suffix}"))
         ]
-        return [path for path in found if path not in self.contents and _is_generated(path)]
+        return [path for path in found if path not in self.contents and generated.is_generated(path, MARK)]
 
     def write(self) -> None:
         outdated = self.outdated()
         for path in outdated:
-            if path.parent == self.folder and path.exists() and not _is_generated(path):
+            if path.parent == self.folder and path.exists() and not generated.is_generated(path, MARK):
                 raise UsageError(f"{path} was not written by robench: move it, or choose another --out.")
         for path in outdated:
-            content = self.contents[path]
-            _replace(path, content.encode() if isinstance(content, str) else content.png(MARK))
+            generated.write(path, self.contents[path], MARK)
         for path in self.leftovers():
             path.unlink()
 
 
 def published_folder() -> Path:
     return Path(str(files("robench_entries")))
-
-
-def _is_current(path: Path, content: str | RankingPlot) -> bool:
-    if not path.is_file():
-        return False
-    if isinstance(content, str):
-        return path.read_text("utf-8", errors="replace") == content
-    # Pixels change with Matplotlib's version, so a plot is judged by the hash of its data that it carries.
-    return content.digest.encode() in path.read_bytes()
-
-
-def _is_generated(path: Path) -> bool:
-    return path.is_file() and MARK.encode() in path.read_bytes()[:400]
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A reader finds the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
