@@ -14,6 +14,7 @@ from robench.cli.export import export
 from robench.cli.leaderboard import leaderboard
 from robench.cli.listing import list_methods
 from robench.cli.report import report
+from robench.cli.reproduce import reproduce
 from robench.cli.run import run
 from robench.cli.shared import log
 from robench.cli.tune import tune
@@ -29,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": report,
     "explain": explain,
     "leaderboard": leaderboard,
+    "reproduce": reproduce,
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
