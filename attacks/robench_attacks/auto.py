@@ -16,10 +16,10 @@ from robench_attacks.evolution import Evolution
 from robench_attacks.greedy import Greedy
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.pgd import PGD
-from robench_attacks.selection import least, leave_one_out, top
+from robench_attacks.selection import least, leave_one_out
 
 Improve = Callable[[Incumbents, Ints], None]
-_MOST_PRUNED = 32
+_MOST_PRUNED = 32  # pruning is quadratic in the moves
 
 
 class Stage(NamedTuple):
@@ -73,13 +73,10 @@ def transfer(best: Incumbents, live: Ints) -> None:
 def _pruned(best: Incumbents) -> Moves:
     """Take back moves, one at a time, for as long as the target stays broken."""
     problem, moves = best.problem, best.moves
-    live = np.flatnonzero(best.broken & (moves.counts > 1))
-    for _ in range(_MOST_PRUNED):
-        if not len(live):
-            break
+    live = np.flatnonzero(best.broken & (moves.counts > 1) & (moves.counts <= _MOST_PRUNED))
+    while len(live):
         made = moves.take(live)
-        examined = np.flatnonzero(top(made, 1.0 * made.places, _MOST_PRUNED))
-        owners, lighter = live[made.owners[examined]], leave_one_out(made, examined)
+        owners, lighter = live[made.owners], leave_one_out(made, np.arange(len(made.pairs)))
         logits = problem.victim.search_logits(problem.targets[owners], lighter)
         found = margins(logits, problem.labels[owners])
         kept = least(owners, found)

@@ -13,6 +13,7 @@ from robench_attacks.sampling import random_links
 from robench_attacks.selection import singles, top, top_affordable
 
 _BREADTH = Breadth(direct=12, indirect=2, anchors=12, rings=2, old_links=8)
+_MOST_TESTED = 32
 
 
 @register_attack("evolution")
@@ -56,8 +57,15 @@ class Evolution(Search):
         genes = candidates(problem, climbers.rivals[:, None], _BREADTH, climbers.made)
         direct = (genes.pairs == problem.targets[genes.owners, None]).any(1)
         luck = problem.rng.random(len(direct)) + 0.7 * direct
-        genes = genes.where(top(genes, luck, self.genes + 2 * problem.budgets))
-        return genes, -climbers.tried(genes.owners, singles(genes)).margins
+        kept = top(genes, luck, self.genes + 2 * problem.budgets)
+        genes, luck = genes.where(kept), luck[kept]
+        tested = top(genes, luck, self.genes + 2 * np.minimum(problem.budgets, _MOST_TESTED))
+        owners, fitness = genes.owners[tested], np.zeros(len(luck))
+        fitness[tested] = -climbers.tried(owners, singles(genes.where(tested))).margins
+        # A hub has too many to try. The rest count as average, as they come from the same ranked pools.
+        finite = np.isfinite(fitness[tested])
+        totals, counts = (np.bincount(owners[finite], w, len(genes)) for w in (fitness[tested][finite], None))
+        return genes, np.where(tested, fitness, (totals / np.maximum(counts, 1))[genes.owners])
 
     def _mutants(self, climbers: Climbers, genes: Moves, parents: Ints) -> Moves:
         """Each gains one to three moves, and loses as many of its own at random as the budget requires."""

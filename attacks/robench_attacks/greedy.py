@@ -12,6 +12,7 @@ from robench_attacks.incumbents import Incumbents
 from robench_attacks.selection import leave_one_out, ranks, singles, top, top_affordable, unavailable
 
 _ROUNDS = 10  # a larger budget is spent several moves at a time
+_LONGEST_TRIED_STRIDE = 12  # one move barely changes a hub, so its gradient is as good as a trial
 _SWAPPED = 4  # how many of a climber's least useful moves may be swapped in a round
 _LEAST_GAIN = 1e-4
 
@@ -49,11 +50,12 @@ class Greedy(Search):
     def swap(self, climbers: Climbers) -> None:
         """Take back one move and make the best one instead, for as long as that helps."""
         for _ in range(self.swaps):
-            climbers = climbers.where(climbers.standing & (climbers.made.counts > 0))
+            swappable = (climbers.made.counts > 0) & (climbers.made.counts <= _ROUNDS * _LONGEST_TRIED_STRIDE)
+            climbers = climbers.where(climbers.standing & swappable)
             if not len(climbers):
                 return
             made = climbers.made
-            # Of a hub's many moves, a sample is enough to find some of little use.
+            # Of many moves, a sample is enough to find some of little use.
             examined = np.flatnonzero(top(made, climbers.problem.rng.random(len(made.pairs)), 8 * _SWAPPED))
             parents = made.owners[examined]
             lighter = climbers.tried(parents, leave_one_out(made, examined))
@@ -69,18 +71,23 @@ class Greedy(Search):
         relaxed = problem.victim.relax(problem.targets, moves)
         _, slopes = relaxed.gradient(is_made.astype(np.float32), problem.labels, climbers.rivals)
         closed = unavailable(problem, moves, made)
+        gains = np.where(closed, -np.inf, -slopes)
 
         stride = np.minimum(-(-problem.budgets // _ROUNDS), climbers.spare)
         trials = self.trials if problem.victim.has_gradient else 4 * self.trials
-        listed = moves.where(
-            shortlist(problem, moves, np.where(closed, -np.inf, -slopes), trials // 2 + stride)
-        )
+        hub = stride > _LONGEST_TRIED_STRIDE
+        shortlisted = shortlist(problem, moves, gains, np.where(hub, 1, trials // 2 + stride))
+        listed = moves.where(shortlisted)
         tried = climbers.tried(listed.owners, made.take(listed.owners) + singles(listed))
         grown, changed = climbers.succeeded(listed.owners, tried, -np.inf)
 
         many = np.flatnonzero(changed & (stride > 1))
         if len(many):
-            chosen = listed.where(top_affordable(problem, listed, -tried.margins, made, stride))
+            exact = np.full(len(gains), -np.inf)
+            exact[shortlisted] = -tried.margins
+            chosen = moves.where(
+                top_affordable(problem, moves, np.where(hub[moves.owners], gains, exact), made, stride)
+            )
             grown = grown.replaced(many, climbers.tried(many, (made + chosen).take(many)))
         return self._with_reciprocal_removals(climbers, grown, moves.where(~closed)), changed
 

@@ -9,8 +9,10 @@ from robench.core.registry import register_attack
 from robench.graph.moves import Moves
 from robench_attacks.base import Search, at_least
 from robench_attacks.candidates import Breadth, candidates, shortlist
+from robench_attacks.climbers import Climbers
 from robench_attacks.descent import attempt_samples, largest_shares, step
 from robench_attacks.incumbents import Incumbents
+from robench_attacks.selection import singles, top_affordable
 
 _SCREENED = Breadth(direct=64, indirect=24)
 _ROUNDING_STEPS = (1, 3, 7)  # most targets fall early; later, every `_ROUNDING_PERIOD` steps
@@ -35,6 +37,13 @@ class PGD(Search):
     def improve(self, best: Incumbents, live: Ints) -> None:
         problem = best.problem.take(live)
         moves = self._candidates(problem)
+        self._descend(best, live, moves)
+        standing = np.flatnonzero(~best.broken[live])
+        if not problem.victim.has_gradient and len(standing):
+            _attempt_most_harmful(best, live[standing], moves.take(standing))
+
+    def _descend(self, best: Incumbents, live: Ints, moves: Moves) -> None:
+        problem = best.problem.take(live)
         p, relaxed = np.zeros(len(moves.pairs), np.float32), problem.victim.relax(problem.targets, moves)
         for t in range(1, self.steps + 1):
             before, (_, slopes) = p, relaxed.gradient(p, problem.labels)
@@ -64,6 +73,17 @@ class PGD(Search):
             _, slopes = relaxed.gradient(np.zeros(len(keep), np.float32), problem.labels, rival)
             keep |= shortlist(problem, wide, -slopes, 3 * problem.budgets + 12)
         return wide.where(keep)
+
+
+def _attempt_most_harmful(best: Incumbents, live: Ints, moves: Moves) -> None:
+    """A surrogate can favour moves that the defense ignores: try some of every kind alone, then the best."""
+    problem = best.problem.take(live)
+    p = np.zeros(len(moves.pairs), np.float32)
+    _, slopes = problem.victim.relax(problem.targets, moves).gradient(p, problem.labels)
+    listed = moves.where(shortlist(problem, moves, -slopes, 8 + 2 * np.minimum(problem.budgets, 16)))
+    climbers = Climbers.resumed(best, live)
+    alone = climbers.tried(listed.owners, singles(listed))
+    best.attempt(live, listed.where(top_affordable(problem, listed, -alone.margins)))
 
 
 register_attack("uga", "PGD on unordered pairs: the usual undirected attack.", threat="uga")(PGD)

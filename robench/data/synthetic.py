@@ -34,7 +34,8 @@ def generate(
         # Citation graphs grow denser with size: this passes through Cora-ML and ogbn-arxiv.
         links = round(nodes * min(2.8 * max(nodes / 3000, 1) ** 0.23, MOST_LINKS_PER_NODE))
     if features is None:
-        features = max(min(nodes // 2, 1500), 8 * classes)
+        # Large graphs have narrow features, as ogbn-arxiv's 128: many models hold a copy for each link.
+        features = max(min(nodes // 2, 1500, max(20_000_000 // nodes, 128)), 8 * classes)
     _check(nodes, links, classes, features, homophily, reciprocity, seed)
     rng = np.random.default_rng(seed)
     labels = _labels(rng, nodes, classes)
