@@ -27,7 +27,7 @@ class Twin(nn.Module):
 
     def __init__(self, defense, name, cached):
         super().__init__()
-        self.operator = biased(0.7) if name.startswith("bbrw") else symmetric
+        self.operator = biased(defense.operator.beta) if name.startswith("bbrw") else symmetric
         if name.endswith("appnp"):
             self.encode, self.spread = defense.mlp, APPNP(defense.depth, defense.alpha, normalize=False)
         else:

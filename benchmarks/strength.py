@@ -40,16 +40,16 @@ class Tenfold(Auto):
     """Ten times `auto`'s steps, trials and generations, and a greedy search with every node as a far end."""
 
     def stages(self):
-        everywhere = Greedy(trials=160, rivals=2, swaps=2, endpoints=EVERY_NODE)
+        everywhere = Greedy(trials=160, rivals=2, swaps=2, direct=EVERY_NODE, indirect=EVERY_NODE)
         return [
             Stage("pgd", PGD(steps=200, samples=100, rivals=6).improve),
-            Stage("greedy", Greedy(trials=160, rivals=2, swaps=0, endpoints=8).improve),
+            Stage("greedy", Greedy(trials=160, rivals=2, swaps=0, direct=8, indirect=4).improve),
             Stage("transfer", transfer),
             Stage("evolution", resumed(Evolution(generations=40, genes=640).evolve)),
-            Stage("greedy", Greedy(trials=320, rivals=6, swaps=2, endpoints=16).improve, 0.5),
-            Stage("greedy", one_by_one(everywhere.improve), 0.5),
-            Stage("evolution", Evolution(generations=120).improve, 0.25),
-            Stage("greedy", resumed(Greedy(trials=1280, swaps=4, endpoints=256).swap), 0.25),
+            Stage("greedy", Greedy(trials=320, rivals=6, swaps=2).improve, 0.4),
+            Stage("greedy", one_by_one(everywhere.improve), 0.4),
+            Stage("evolution", Evolution(generations=120).improve, 0.2),
+            Stage("greedy", Greedy(trials=960, rivals=2, swaps=4, direct=2048, indirect=96).improve, 0.2),
         ]
 
 

@@ -15,6 +15,7 @@ from robench.data.load import load_dataset
 from robench.data.splits import make_split, target_pool, training_graph
 from robench.runner.score import score
 from robench.runner.search import search
+from robench.runner.tuned import shipped_choices
 
 torch.set_num_threads(1)
 
@@ -27,7 +28,7 @@ class Measured:
 
 
 class Subject:
-    """One defense with its default parameters, fitted to the first transductive split of a data set."""
+    """One defense with the parameters that a run gives it, fitted to the first transductive split of a data set."""
 
     def __init__(self, dataset: str, defense: str) -> None:
         self.dataset, self.name = dataset, defense
@@ -37,7 +38,9 @@ class Subject:
         self.pool = target_pool(self.split, 0, 0)
 
     def build(self) -> torch.nn.Module:
-        return registry.resolve("defense", self.name).build(self.graph.num_features, self.graph.num_classes)
+        method = registry.resolve("defense", self.name)
+        tuned = shipped_choices(self.graph.digest).get(method.name, {})
+        return method.with_defaults(tuned).build(self.graph.num_features, self.graph.num_classes)
 
     @cached_property
     def defense(self) -> torch.nn.Module:

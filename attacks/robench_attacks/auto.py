@@ -16,7 +16,7 @@ from robench_attacks.evolution import Evolution
 from robench_attacks.greedy import Greedy
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.pgd import PGD
-from robench_attacks.selection import least, leave_one_out
+from robench_attacks.selection import least, leave_one_out, ranks
 
 Improve = Callable[[Incumbents, Ints], None]
 _MOST_PRUNED = 32  # pruning is quadratic in the moves
@@ -51,12 +51,14 @@ class Auto(Attack):
     def stages(self) -> list[Stage]:
         return [
             Stage("pgd", PGD().improve),
-            Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, endpoints=8).improve),
+            Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, direct=8, indirect=4).improve),
             Stage("transfer", transfer),
             Stage("evolution", resumed(Evolution(generations=4, genes=64).evolve)),
-            Stage("greedy", Greedy(trials=32, rivals=6, swaps=2, endpoints=16).improve, within=0.4),
+            Stage("greedy", Greedy(trials=32, rivals=6, swaps=2).improve, within=0.3),
             Stage("evolution", Evolution().improve, within=0.2),
-            Stage("greedy", resumed(Greedy(trials=128, swaps=4, endpoints=256).swap), within=0.2),
+            Stage(
+                "greedy", Greedy(trials=96, rivals=2, swaps=4, direct=2048, indirect=96).improve, within=0.15
+            ),
         ]
 
 
@@ -66,8 +68,16 @@ def resumed(climb: Callable[[Climbers], None]) -> Improve:
 
 def transfer(best: Incumbents, live: Ints) -> None:
     """Try the moves that do most harm to the surrogate."""
-    problem = best.problem.take(live)
-    best.attempt(live, PGD().search(replace(problem, victim=problem.victim.surrogate, stop_early=False)))
+    problem = best.problem
+    best.attempt(live, PGD().against_surrogate(problem.take(live)))
+    if problem.victim.has_gradient and not problem.victim.weighs_pairs:
+        return
+    # Where the gradient may mislead, these are also the best starting points, so make one for each rival.
+    climbers = Climbers.fresh(best, live[~best.broken[live]], rivals=6)
+    elsewhere = Incumbents(replace(problem, victim=problem.victim.surrogate, stop_early=False))
+    grown = Greedy(trials=4, direct=4, indirect=2).grow(replace(climbers, best=elsewhere))
+    starts = climbers.tried(np.arange(len(climbers)), grown.made)
+    Evolution(generations=6, genes=48).evolve(starts.where(ranks(starts.owners, starts.margins) < 2))
 
 
 def _pruned(best: Incumbents) -> Moves:

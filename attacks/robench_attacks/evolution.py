@@ -36,6 +36,8 @@ class Evolution(Search):
         self.evolve(Climbers.fresh(best, live, self.rivals))
 
     def evolve(self, climbers: Climbers) -> None:
+        if not len(climbers):
+            return
         genes, fitness = self._genes(climbers)
         everyone = np.arange(len(climbers))
         fittest = genes.where(top_affordable(climbers.problem, genes, fitness))
@@ -82,5 +84,5 @@ class Evolution(Search):
             problem, [(owners, drawn[:, 0], drawn[:, 1]), random_links(problem, strays, walk=0.5)]
         )
         merged = (new + climbers.made.take(parents)).distinct(problem.graph.num_nodes)
-        priority = rng.random(len(merged.pairs)) + (merged.places < new.counts[merged.owners])
+        priority = rng.random(len(merged.pairs)) + merged.among_first(new.counts)
         return merged.where(top_affordable(problem, merged, priority))

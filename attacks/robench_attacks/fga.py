@@ -32,7 +32,7 @@ class FGA(Search):
             moves = candidates(
                 problem, ranked_rivals(best.logits[live], problem.labels, 3), self.breadth, made
             )
-            p = (moves.places < made.counts[moves.owners]).astype(np.float32)
+            p = moves.among_first(made.counts).astype(np.float32)
             _, slopes = problem.victim.relax(problem.targets, moves).gradient(
                 p, problem.labels, likelihood=True
             )

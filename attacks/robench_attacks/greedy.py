@@ -25,14 +25,17 @@ class Greedy(Search):
         trials: how many moves are tried exactly for each one made.
         rivals: how many of the strongest other classes are aimed at, each in a search of its own.
         swaps: the most rounds of swaps.
-        endpoints: far ends to consider, beyond those that the budget needs.
+        direct: far ends to consider for links with the target, beyond those that the budget needs.
+        indirect: the same for links with the nodes near it.
     """
 
-    def __init__(self, trials: int = 32, rivals: int = 3, swaps: int = 3, endpoints: int = 16) -> None:
+    def __init__(
+        self, trials: int = 32, rivals: int = 3, swaps: int = 3, direct: int = 16, indirect: int = 8
+    ) -> None:
         at_least(1, trials=trials, rivals=rivals)
-        at_least(0, swaps=swaps, endpoints=endpoints)
+        at_least(0, swaps=swaps, direct=direct, indirect=indirect)
         self.trials, self.rivals, self.swaps = trials, rivals, swaps
-        self.breadth = Breadth(direct=endpoints, indirect=endpoints // 2, anchors=32, rings=2, old_links=32)
+        self.breadth = Breadth(direct, indirect, anchors=32, rings=2, old_links=32)
 
     def improve(self, best: Incumbents, live: Ints) -> None:
         self.grow(Climbers.fresh(best, live, self.rivals))
@@ -67,7 +70,7 @@ class Greedy(Search):
     def _extend(self, climbers: Climbers) -> tuple[Climbers, Bools]:
         problem, made = climbers.problem, climbers.made
         moves = candidates(problem, climbers.rivals[:, None], self.breadth, made)
-        is_made = moves.places < made.counts[moves.owners]
+        is_made = moves.among_first(made.counts)
         relaxed = problem.victim.relax(problem.targets, moves)
         _, slopes = relaxed.gradient(is_made.astype(np.float32), problem.labels, climbers.rivals)
         closed = unavailable(problem, moves, made)

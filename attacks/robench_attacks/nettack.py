@@ -75,7 +75,7 @@ class Nettack(Search):
         while len(live):
             problem = replace(best.problem.take(live), victim=surrogate)
             moves = self._candidates(problem, made)
-            p = (moves.places < made.counts[moves.owners]).astype(np.float32)
+            p = moves.among_first(made.counts).astype(np.float32)
             _, slopes = surrogate.relax(problem.targets, moves).gradient(p, problem.labels)
             stride = np.minimum(-(-problem.budgets // _ROUNDS), problem.budgets - made.counts)
             gains = np.where(unavailable(problem, moves, made), -np.inf, -slopes)

@@ -1,8 +1,10 @@
 """The paper's Algorithm 1, with the budget projection of Xu et al. (IJCAI 2019)."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from robench.arrays import Ints
+from robench.arrays import Floats, Ints
 from robench.core.attack import Problem
 from robench.core.margins import ranked_rivals
 from robench.core.registry import register_attack
@@ -35,16 +37,26 @@ class PGD(Search):
         self.steps, self.step_size, self.samples, self.rivals = steps, step_size, samples, rivals
 
     def improve(self, best: Incumbents, live: Ints) -> None:
-        problem = best.problem.take(live)
-        moves = self._candidates(problem)
-        self._descend(best, live, moves)
+        victim, moves = best.problem.victim, self._candidates(best.problem.take(live))
+        self._descend(best, live, moves, np.zeros(len(moves.pairs), np.float32))
         standing = np.flatnonzero(~best.broken[live])
-        if not problem.victim.has_gradient and len(standing):
-            _attempt_most_harmful(best, live[standing], moves.take(standing))
+        live, moves = live[standing], moves.take(standing)
+        if len(live) and not victim.has_gradient:
+            _attempt_most_harmful(best, live, moves)
+        elif len(live) and victim.weighs_pairs:
+            # A median ignores the first few outliers, so from the clean graph it shows no way down.
+            # As Mujkanovic et al. (NeurIPS 2022) do, start again from the moves that harm a plain GCN.
+            start = self.against_surrogate(best.problem.take(live))
+            best.attempt(live, start)
+            moves = (start + moves).distinct(victim.graph.num_nodes)
+            self._descend(best, live, moves, moves.among_first(start.counts).astype(np.float32))
 
-    def _descend(self, best: Incumbents, live: Ints, moves: Moves) -> None:
+    def against_surrogate(self, problem: Problem) -> Moves:
+        return self.search(replace(problem, victim=problem.victim.surrogate, stop_early=False))
+
+    def _descend(self, best: Incumbents, live: Ints, moves: Moves, p: Floats) -> None:
         problem = best.problem.take(live)
-        p, relaxed = np.zeros(len(moves.pairs), np.float32), problem.victim.relax(problem.targets, moves)
+        relaxed = problem.victim.relax(problem.targets, moves)
         for t in range(1, self.steps + 1):
             before, (_, slopes) = p, relaxed.gradient(p, problem.labels)
             p = step(problem, moves, p, slopes, self.step_size / t**0.5)
@@ -64,15 +76,16 @@ class PGD(Search):
     def _candidates(self, problem: Problem) -> Moves:
         victim = problem.victim
         rivals = ranked_rivals(victim.logits[problem.targets], problem.labels, self.rivals)
+        usual = candidates(problem, rivals, Breadth())
         if not victim.weighs_pairs:
-            return candidates(problem, rivals, Breadth())
+            return usual
         # Which far ends get through this defense depends on the target, so one gradient screens many.
         wide = candidates(problem, rivals, _SCREENED)
         relaxed, keep = victim.relax(problem.targets, wide), np.zeros(len(wide.pairs), bool)
         for rival in rivals.T:
             _, slopes = relaxed.gradient(np.zeros(len(keep), np.float32), problem.labels, rival)
             keep |= shortlist(problem, wide, -slopes, 3 * problem.budgets + 12)
-        return wide.where(keep)
+        return (usual + wide.where(keep)).distinct(problem.graph.num_nodes)
 
 
 def _attempt_most_harmful(best: Incumbents, live: Ints, moves: Moves) -> None:

@@ -40,7 +40,7 @@ class PRBCD(Search):
                 kept, shares = moves.where(stronger), p[stronger]
                 moves = random_moves(problem, size - kept.counts, 0.5, kept)
                 p = np.zeros(len(moves.pairs), np.float32)
-                p[moves.places < kept.counts[moves.owners]] = shares
+                p[moves.among_first(kept.counts)] = shares
             _, slopes = problem.victim.relax(problem.targets, moves).gradient(p, problem.labels)
             p = step(problem, moves, p, slopes, 0.7 / max(epoch - self.epochs + 2, 1) ** 0.5)
             best.attempt(live, moves.where(largest_shares(problem, moves, p)))

@@ -43,7 +43,7 @@ def top_affordable(
 def unavailable(problem: Problem, moves: Moves, made: Moves) -> Bools:
     """Of lists that start with `made`: those moves, and any that the ration no longer covers."""
     exhausted = problem.rationed(moves) & (_rations(problem, made) <= 0)[moves.owners]
-    return exhausted | (moves.places < made.counts[moves.owners])
+    return exhausted | moves.among_first(made.counts)
 
 
 def _rations(problem: Problem, made: Moves | None) -> Ints:

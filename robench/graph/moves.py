@@ -66,6 +66,10 @@ class Moves:
         """Each move's position within its list."""
         return np.arange(len(self.pairs)) - self.ptr[self.owners]
 
+    def among_first(self, counts: Ints) -> Bools:
+        """Marks the first `counts[i]` moves of each list i."""
+        return self.places < counts[self.owners]
+
     def lists(self) -> list[Ints]:
         return [self[i] for i in range(len(self))]
 
