@@ -14,7 +14,7 @@ from subjects import subject
 
 from robench.core import registry
 from robench.core.victim import Victim
-from robench_attacks.auto import Auto, Stage, resumed, transfer
+from robench_attacks.auto import Auto, Stage, if_misled, resumed, transfer, transfer_by_rival
 from robench_attacks.candidates import EVERY_NODE
 from robench_attacks.evolution import Evolution
 from robench_attacks.greedy import Greedy
@@ -45,9 +45,11 @@ class Tenfold(Auto):
             Stage("pgd", PGD(steps=200, samples=100, rivals=6).improve),
             Stage("greedy", Greedy(trials=160, rivals=2, swaps=0, direct=8, indirect=4).improve),
             Stage("transfer", transfer),
+            Stage("transfer", if_misled(transfer_by_rival)),
             Stage("evolution", resumed(Evolution(generations=40, genes=640).evolve)),
             Stage("greedy", Greedy(trials=320, rivals=6, swaps=2).improve, 0.4),
             Stage("greedy", one_by_one(everywhere.improve), 0.4),
+            Stage("greedy", Greedy(trials=400, rivals=2).branch, 0.2),
             Stage("evolution", Evolution(generations=120).improve, 0.2),
             Stage("greedy", Greedy(trials=960, rivals=2, swaps=4, direct=2048, indirect=96).improve, 0.2),
         ]
@@ -72,7 +74,7 @@ def missed(case, targets, attacks):
     allowed, victim = case.budgets(targets, *RATES), case.victim()
     auto = case.attack("auto", targets, allowed, victim=victim)
     survivors = np.flatnonzero(auto.held[0])
-    retried = np.where(auto.held, allowed, 0)[:, survivors]
+    retried = np.maximum.accumulate(np.where(auto.held, allowed, 0))[:, survivors]  # no search past a break
     found = [case.attack(attack, targets[survivors], retried, victim=victim).held for attack in attacks]
     return auto, auto.held[:, survivors] & ~np.array(found)
 

@@ -53,8 +53,10 @@ class Auto(Attack):
             Stage("pgd", PGD().improve),
             Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, direct=8, indirect=4).improve),
             Stage("transfer", transfer),
+            Stage("transfer", if_misled(transfer_by_rival)),
             Stage("evolution", resumed(Evolution(generations=4, genes=64).evolve)),
             Stage("greedy", Greedy(trials=32, rivals=6, swaps=2).improve, within=0.3),
+            Stage("greedy", Greedy(trials=40, rivals=2).branch, within=0.2),
             Stage("evolution", Evolution().improve, within=0.2),
             Stage(
                 "greedy", Greedy(trials=96, rivals=2, swaps=4, direct=2048, indirect=96).improve, within=0.15
@@ -66,14 +68,24 @@ def resumed(climb: Callable[[Climbers], None]) -> Improve:
     return lambda best, live: climb(Climbers.resumed(best, live))
 
 
+def if_misled(improve: Improve) -> Improve:
+    """Only for a defense whose gradient is missing, or may be blind to moves that work only together."""
+
+    def stage(best: Incumbents, live: Ints) -> None:
+        if best.problem.victim.weighs_pairs or not best.problem.victim.has_gradient:
+            improve(best, live)
+
+    return stage
+
+
 def transfer(best: Incumbents, live: Ints) -> None:
     """Try the moves that do most harm to the surrogate."""
-    problem = best.problem
-    best.attempt(live, PGD().against_surrogate(problem.take(live)))
-    if problem.victim.has_gradient and not problem.victim.weighs_pairs:
-        return
-    # Where the gradient may mislead, these are also the best starting points, so make one for each rival.
-    climbers = Climbers.fresh(best, live[~best.broken[live]], rivals=6)
+    best.attempt(live, PGD().against_surrogate(best.problem.take(live)))
+
+
+def transfer_by_rival(best: Incumbents, live: Ints) -> None:
+    """Attack the surrogate once for each rival class, and evolve the two results that transfer best."""
+    problem, climbers = best.problem, Climbers.fresh(best, live, rivals=6)
     elsewhere = Incumbents(replace(problem, victim=problem.victim.surrogate, stop_early=False))
     grown = Greedy(trials=4, direct=4, indirect=2).grow(replace(climbers, best=elsewhere))
     starts = climbers.tried(np.arange(len(climbers)), grown.made)

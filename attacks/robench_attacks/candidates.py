@@ -111,7 +111,7 @@ def anchors(problem: Problem, breadth: Breadth, made: Moves | None = None) -> No
     owners, sources, nodes = _old_links(problem, Nodes(np.arange(len(problem)), targets), EVERY_NODE)
     cost = graph.degrees[nodes] * np.where(graph.pattern.has_links(sources, nodes), 1.0, 4.0)
     if made is not None:
-        touches = (made.pairs == targets[made.owners, None]).any(1)
+        touches = problem.direct(made)
         added = made.pairs.sum(1)[touches] - targets[made.owners[touches]]
         owners, nodes = np.r_[owners, made.owners[touches]], np.r_[nodes, added]
         cost = np.r_[cost, 4.0 * graph.degrees[added] + 4]

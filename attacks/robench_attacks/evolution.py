@@ -36,12 +36,9 @@ class Evolution(Search):
         self.evolve(Climbers.fresh(best, live, self.rivals))
 
     def evolve(self, climbers: Climbers) -> None:
-        if not len(climbers):
-            return
         genes, fitness = self._genes(climbers)
-        everyone = np.arange(len(climbers))
-        fittest = genes.where(top_affordable(climbers.problem, genes, fitness))
-        climbers, _ = climbers.succeeded(everyone, climbers.tried(everyone, fittest))
+        parents, founders = self._founders(climbers, genes, fitness)
+        climbers, _ = climbers.succeeded(parents, climbers.tried(parents, founders))
         order = np.lexsort((-fitness, genes.owners))
         genes = Moves(genes.ptr, genes.pairs[order], genes.paired)
         for _ in range(self.generations):
@@ -57,7 +54,7 @@ class Evolution(Search):
         """Candidate moves, and the harm that each does alone."""
         problem = climbers.problem
         genes = candidates(problem, climbers.rivals[:, None], _BREADTH, climbers.made)
-        direct = (genes.pairs == problem.targets[genes.owners, None]).any(1)
+        direct = problem.direct(genes)
         luck = problem.rng.random(len(direct)) + 0.7 * direct
         kept = top(genes, luck, self.genes + 2 * problem.budgets)
         genes, luck = genes.where(kept), luck[kept]
@@ -68,6 +65,16 @@ class Evolution(Search):
         finite = np.isfinite(fitness[tested])
         totals, counts = (np.bincount(owners[finite], w, len(genes)) for w in (fitness[tested][finite], None))
         return genes, np.where(tested, fitness, (totals / np.maximum(counts, 1))[genes.owners])
+
+    def _founders(self, climbers: Climbers, genes: Moves, fitness: Floats) -> tuple[Ints, Moves]:
+        """The fittest genes together, and random sets of direct ones: against a median, none works alone."""
+        problem, everyone = climbers.problem, np.arange(len(climbers))
+        parents = np.flatnonzero(problem.budgets > 1).repeat(self.offspring)
+        pools = genes.where(problem.direct(genes)).take(parents)
+        drawn = pools.where(
+            top_affordable(problem.take(parents), pools, problem.rng.random(len(pools.pairs)))
+        )
+        return np.r_[everyone, parents], genes.where(top_affordable(problem, genes, fitness)).then(drawn)
 
     def _mutants(self, climbers: Climbers, genes: Moves, parents: Ints) -> Moves:
         """Each gains one to three moves, and loses as many of its own at random as the budget requires."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robench.arrays import Bools, Ints
+from robench.arrays import Bools, Floats, Ints
 from robench.core.registry import register_attack
 from robench.graph.moves import Moves, occurrences
 from robench_attacks.base import Search, at_least
@@ -14,6 +14,8 @@ from robench_attacks.selection import leave_one_out, ranks, singles, top, top_af
 _ROUNDS = 10  # a larger budget is spent several moves at a time
 _LONGEST_TRIED_STRIDE = 12  # one move barely changes a hub, so its gradient is as good as a trial
 _SWAPPED = 4  # how many of a climber's least useful moves may be swapped in a round
+_BRANCHES = 8  # of direct first moves, and as many of indirect ones
+_LARGEST_BRANCHED_BUDGET = 3
 _LEAST_GAIN = 1e-4
 
 
@@ -67,15 +69,29 @@ class Greedy(Search):
             climbers, changed = climbers.succeeded(parents[spared], refilled, _LEAST_GAIN)
             climbers = climbers.where(changed)
 
-    def _extend(self, climbers: Climbers) -> tuple[Climbers, Bools]:
+    def branch(self, best: Incumbents, live: Ints) -> None:
+        """Grow from each of several first moves: the best pair need not hold the best single move."""
+        budgets = best.problem.budgets[live]
+        live = live[(budgets >= 2) & (budgets <= _LARGEST_BRANCHED_BUDGET)]
+        if len(live):
+            climbers = Climbers.fresh(best, live, self.rivals)
+            moves, gains = self._gains(climbers)
+            listed = moves.where(shortlist(climbers.problem, moves, gains, self.trials))
+            openings = climbers.tried(listed.owners, singles(listed))
+            kinds = 2 * listed.owners + climbers.problem.direct(listed)
+            self.grow(openings.where(ranks(kinds, openings.margins) < _BRANCHES))
+
+    def _gains(self, climbers: Climbers) -> tuple[Moves, Floats]:
+        """Candidates, and how fast each lowers the margin; −inf for those that cannot be made."""
         problem, made = climbers.problem, climbers.made
         moves = candidates(problem, climbers.rivals[:, None], self.breadth, made)
-        is_made = moves.among_first(made.counts)
-        relaxed = problem.victim.relax(problem.targets, moves)
-        _, slopes = relaxed.gradient(is_made.astype(np.float32), problem.labels, climbers.rivals)
-        closed = unavailable(problem, moves, made)
-        gains = np.where(closed, -np.inf, -slopes)
+        p = moves.among_first(made.counts).astype(np.float32)
+        _, slopes = problem.victim.relax(problem.targets, moves).gradient(p, problem.labels, climbers.rivals)
+        return moves, np.where(unavailable(problem, moves, made), -np.inf, -slopes)
 
+    def _extend(self, climbers: Climbers) -> tuple[Climbers, Bools]:
+        problem, made = climbers.problem, climbers.made
+        moves, gains = self._gains(climbers)
         stride = np.minimum(-(-problem.budgets // _ROUNDS), climbers.spare)
         trials = self.trials if problem.victim.has_gradient else 4 * self.trials
         hub = stride > _LONGEST_TRIED_STRIDE
@@ -92,7 +108,7 @@ class Greedy(Search):
                 top_affordable(problem, moves, np.where(hub[moves.owners], gains, exact), made, stride)
             )
             grown = grown.replaced(many, climbers.tried(many, (made + chosen).take(many)))
-        return self._with_reciprocal_removals(climbers, grown, moves.where(~closed)), changed
+        return self._with_reciprocal_removals(climbers, grown, moves.where(gains > -np.inf)), changed
 
     def _with_reciprocal_removals(self, before: Climbers, grown: Climbers, moves: Moves) -> Climbers:
         """To an undirected model, removing half of a reciprocal pair is nothing: try both halves at once."""

@@ -94,7 +94,7 @@ class Nettack(Search):
     def _candidates(self, problem: Problem, made: Moves) -> Moves:
         rivals = ranked_rivals(problem.victim.logits[problem.targets], problem.labels, 3)
         moves = candidates(problem, rivals, _BREADTH, made)
-        direct = (moves.pairs == problem.targets[moves.owners, None]).any(1)
+        direct = problem.direct(moves)
         if self.variant == "direct":
             return moves.where(direct)
         chosen, nodes = anchors(problem, Breadth(anchors=self.influencers)), problem.graph.num_nodes

@@ -66,6 +66,11 @@ class Problem:
         u, v = moves.pairs.T
         return (u != v) & self.threat.allows(self.targets[moves.owners], u, v)
 
+    def direct(self, moves: Moves) -> Bools:
+        """For each move of list i, whether target i is one of its ends."""
+        targets = self.targets[moves.owners]
+        return (moves.pairs[:, 0] == targets) | (moves.pairs[:, 1] == targets)
+
     def rationed(self, moves: Moves) -> Bools:
         return self.threat.rationed(self.targets[moves.owners], *moves.pairs.T)
 

@@ -81,9 +81,9 @@ class Victim:
         return "reweights" in self.model.tape.readings
 
     @property
-    def exact_radius(self) -> int | None:
-        """No move with both ends further than this from a target changes its logits; None if any may."""
-        return self._exact.reach.radius
+    def hops(self) -> int | None:
+        """The defense's `hops`, if it is relied on."""
+        return None if self._exact == self._whole else self.defense.hops
 
     def exact_logits(self, targets: Ints, moves: Moves) -> Floats:
         """Row i is the unmodified defense's answer about target i once list i's moves are made."""

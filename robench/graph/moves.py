@@ -86,14 +86,16 @@ class Moves:
         kept = np.flatnonzero(keep)
         return Moves(np.searchsorted(kept, self.ptr), self.pairs.take(kept, axis=0), self.paired)
 
+    def then(self, other: Moves) -> Moves:
+        """These lists, and after them the other's."""
+        ptr = np.concatenate([self.ptr, other.ptr[1:] + self.ptr[-1]])
+        return Moves(ptr, np.concatenate([self.pairs, other.pairs]), self.paired)
+
     def replaced(self, lists: Ints, new: Moves) -> Moves:
         """These moves, but with `new`'s lists in the given places."""
-        both = Moves(
-            np.r_[self.ptr, new.ptr[1:] + self.ptr[-1]], np.concatenate([self.pairs, new.pairs]), self.paired
-        )
         sources = np.arange(len(self))
         sources[lists] = len(self) + np.arange(len(new))
-        return both.take(sources)
+        return self.then(new).take(sources)
 
     def keys(self, num_nodes: int) -> Ints:
         """A number for each move, equal only for the same move in the same list."""

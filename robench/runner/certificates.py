@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import dijkstra
 
 from robench.arrays import Ints
 from robench.core.threats import Threat
@@ -51,22 +53,19 @@ def survives_every_flip(victim: Victim, threat: Threat, target: int) -> bool:
 
 
 def _single_moves(victim: Victim, threat: Threat, target: int) -> Iterator[Ints]:
-    """Every legal move with an end that the target's logits can depend on, the nearest ends first."""
-    graph, reach = victim.graph, victim.exact_radius
-    near, ring = np.zeros(graph.num_nodes, bool), np.array([target])
-    depth = 0
-    while len(ring):
-        for node in ring:
-            near[node] = True
-            others = np.flatnonzero(~near)
-            pairs = np.stack([others, np.full(len(others), node)], 1)
-            pairs = pairs if threat.paired else np.concatenate([pairs, pairs[:, ::-1]])
-            against = np.full(len(pairs), target)
-            spare = ~threat.rationed(against, *pairs.T) | (threat.ration(np.ones(1, np.int64))[0] > 0)
-            yield pairs[threat.allows(against, *pairs.T) & spare]
-        depth += 1
-        if reach is None:
-            ring = np.flatnonzero(~near)
-        else:
-            ring = np.unique(np.concatenate([graph.pattern.neighbours(node) for node in ring]))
-            ring = ring[~near[ring]] if depth <= reach else ring[:0]
+    """Every legal move that can change the subgraph within `hops` of the target, the nearest first."""
+    graph, hops = victim.graph, victim.hops
+    links = sp.csr_array((np.ones(len(graph.links)), tuple(graph.links.T)), (graph.num_nodes,) * 2)
+    distance = dijkstra(links, directed=False, indices=target, unweighted=True)
+    order = np.argsort(distance, kind="stable")
+    if hops is None:
+        inner = within = graph.num_nodes
+    else:
+        inner, within = (distance < hops).sum(), (distance <= hops).sum()
+    can_ration = threat.ration(np.ones(1, np.int64))[0] > 0
+    for place, node in enumerate(order[:within]):
+        others = order[place + 1 : None if place < inner else within]
+        pairs = np.stack([others, np.full(len(others), node)], 1)
+        pairs = pairs if threat.paired else np.concatenate([pairs, pairs[:, ::-1]])
+        against = np.full(len(pairs), target)
+        yield pairs[threat.allows(against, *pairs.T) & (can_ration | ~threat.rationed(against, *pairs.T))]
