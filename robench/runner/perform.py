@@ -159,11 +159,11 @@ def like_a_worker() -> Iterator[None]:
 
 
 def _search(job: Search, victim: Victim, threat: Threat) -> Result:
-    fold, batch, radius = job.fit.fold, job.batch, victim.exact_radius
+    fold, batch, hops = job.fit.fold, job.batch, victim.hops
     known = training_graph(victim.graph, fold.split, fold.held_out[:0]).labels
     attack, seed = job.attack.method.build(), fold.seed_for("search")
     found = search(victim, attack, threat, batch.targets, batch.allowed, known, seed, job.stop_early)
-    false_hops_of = job.fit.key if victim.exact_radius != radius else None
+    false_hops_of = job.fit.key if victim.hops != hops else None
     return {"found": vars(found), "false_hops_of": false_hops_of} | _remarks(found)
 
 
