@@ -28,10 +28,10 @@ class Measured:
 
 
 class Subject:
-    """One defense with the parameters that a run gives it, fitted to the first transductive split of a data set."""
+    """A defense with the parameters that a run gives it, fitted to a data set's first transductive split."""
 
-    def __init__(self, dataset: str, defense: str) -> None:
-        self.dataset, self.name = dataset, defense
+    def __init__(self, dataset: str, defense: str, epochs: int | None = None) -> None:
+        self.dataset, self.name, self.epochs = dataset, defense, epochs
         data = _load(dataset)
         self.graph, self.split = data.graph, make_split(data.graph, data.default_split, 0, 0)
         self.shown = training_graph(self.graph, self.split, np.zeros(0, np.int64))
@@ -40,14 +40,19 @@ class Subject:
     def build(self) -> torch.nn.Module:
         method = registry.resolve("defense", self.name)
         tuned = shipped_choices(self.graph.digest).get(method.name, {})
+        tuned |= {"epochs": self.epochs} if self.epochs else {}
         return method.with_defaults(tuned).build(self.graph.num_features, self.graph.num_classes)
 
     @cached_property
     def defense(self) -> torch.nn.Module:
         return fit(self.build, self.shown, self.split, seed=0)
 
+    @property
+    def surrogate(self) -> "Subject":
+        return subject(self.dataset, "gcn", self.epochs)
+
     def victim(self) -> Victim:
-        return Victim(self.defense, self.graph, 0, lambda: subject(self.dataset, "gcn").victim())
+        return Victim(self.defense, self.graph, 0, lambda: self.surrogate.victim())
 
     def threat(self, name: str = "rdga"):
         return registry.resolve("threat", name).build().bind(self.graph, 0)
@@ -60,7 +65,7 @@ class Subject:
 
     def attack(self, attack: str | Attack, targets, allowed, threat: str = "rdga", victim=None) -> Measured:
         method = registry.resolve("attack", attack).build() if isinstance(attack, str) else attack
-        rules, _fitted = self.threat(threat), (self.defense, subject(self.dataset, "gcn").defense)
+        rules, _ = self.threat(threat), (self.defense, self.surrogate.defense)  # fitting is not timed
         start = time.process_time()
         victim = victim or self.victim()
         found = search(victim, method, rules, targets, allowed, self.shown.labels, seed=0)
@@ -72,4 +77,9 @@ class Subject:
 
 
 _load = cache(load_dataset)
-subject = cache(Subject)
+_subject = cache(Subject)
+
+
+def subject(dataset: str, defense: str, epochs: int | None = None) -> Subject:
+    """Each is fitted once a process."""
+    return _subject(dataset, defense, epochs)
