@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from robench.cli.report import with_protocol
 from robench.cli.shared import DEFAULT_STORE
 from robench.core.records import Cell
 from robench.errors import UsageError
@@ -38,12 +37,12 @@ def explain(
     from robench.runner.edge_list import find_outcome
     from robench.runner.options import one_of
     from robench.runner.store import Store
-    from robench.runner.stored import select
+    from robench.runner.stored import current_and_outdated, select, with_protocol
 
     one_of("--format", format, FORMATS)
-    names = {"dataset": dataset, "defense": defense, "attack": attack, "threat": threat, "mode": mode}
     with Store(store) as opened:
-        cells = select(opened.cells(), **{kind: [name] for kind, name in names.items() if name is not None})
+        cells, _ = current_and_outdated(opened)
+        cells = select(cells, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
         cells = with_protocol(cells, setting=setting, seed=seed)
         if target is None:
             split, target = _first_broken(cells, split, budget)

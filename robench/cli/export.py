@@ -19,6 +19,8 @@ def export(
     attack: Filter = None,
     threat: Filter = None,
     mode: Filter = None,
+    setting: Annotated[str | None, Option(help="Only runs in this setting.")] = None,
+    seed: Annotated[int | None, Option(help="Only runs with this seed.")] = None,
     target: Annotated[str | None, Option(metavar="ID", help="For edges: the attacked node.")] = None,
     split: Annotated[int | None, Option(help="For edges.", show_default="the first with the target")] = None,
     budget: Annotated[float | None, Option(help="For edges.", show_default="the largest")] = None,
@@ -32,7 +34,7 @@ def export(
     from robench.runner.edge_list import attacked_edge_list, find_outcome
     from robench.runner.options import one_of
     from robench.runner.store import Store
-    from robench.runner.stored import graph_of, select
+    from robench.runner.stored import current_and_outdated, graph_of, select, with_protocol
 
     one_of("--format", format, [*WRITERS, "edges"])
     if format != "edges" and (target, split, budget) != (None, None, None):
@@ -42,9 +44,9 @@ def export(
     if format == "edges" and target is None:
         raise UsageError("Each target is attacked alone, so --format edges needs a --target.")
     with Store(store) as opened:
-        cells = select(
-            opened.cells(), dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode
-        )
+        cells, _ = current_and_outdated(opened)
+    cells = select(cells, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
+    cells = with_protocol(cells, setting=setting, seed=seed)
     if target is None:
         print(render_outcomes(cells, format))
     else:

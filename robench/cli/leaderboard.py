@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from robench.cli.shared import DEFAULT_STORE
+from robench.core.records import Cell
 from robench.errors import UsageError
 from robench.report.text import plain
 
@@ -28,15 +29,17 @@ def leaderboard(
     """Rank defenses on a board for each data set, threat and setting, in Markdown and HTML."""
     from robench.report.leaderboard.site import Site, published_folder
     from robench.runner.store import Store
+    from robench.runner.stored import current_and_outdated
 
     if store is None and not check and DEFAULT_STORE.is_dir():
         store = DEFAULT_STORE
-    cells = []
+    cells: list[Cell] = []
+    outdated: list[Cell] = []
     if store is not None:
         with Store(store) as opened:
-            cells = opened.cells()
+            cells, outdated = current_and_outdated(opened)
     try:
-        site = Site.plan(out, cells, published_folder() if published else None)
+        site = Site.plan(out, cells, published_folder() if published else None, outdated)
         stale = [*site.outdated(), *site.leftovers()]
         if not check:
             site.write()

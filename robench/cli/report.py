@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from robench.cli.shared import DEFAULT_STORE
-from robench.core.records import Cell
 from robench.errors import UsageError
 
 _FILTERS = "Which results"
@@ -44,16 +43,15 @@ def report(
     from robench.report.plots import plot_sweep
     from robench.report.results import Results
     from robench.runner.store import Store
-    from robench.runner.stored import select
+    from robench.runner.stored import current_and_outdated, select, with_protocol
 
     if (sweep is None) != (plot is None):
         raise UsageError("--sweep KEY and --plot FILE go together.")
     if compare and by != "budget":
         raise UsageError("--compare goes by budget, so it cannot take --by.")
     with Store(store) as opened:
-        stored = opened.cells()
-    names = {"dataset": dataset, "defense": defense, "attack": attack, "threat": threat, "mode": mode}
-    cells = select(stored, **{kind: _expanded(given or [], kind, stored) for kind, given in names.items()})
+        stored, _ = current_and_outdated(opened)
+    cells = select(stored, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
     cells = with_protocol(cells, setting=setting, seed=seed, splits=splits, targets=targets)
     shown = set(map(id, cells))
     results = Results(cells, unshown=[cell for cell in stored if id(cell) not in shown])
@@ -61,19 +59,3 @@ def report(
     if sweep is not None and plot is not None:
         plot_sweep(cells, sweep, plot)
     print(table)
-
-
-def with_protocol(cells: list[Cell], **wanted: str | int | None) -> list[Cell]:
-    for field, value in wanted.items():
-        present = sorted({getattr(cell.protocol, field) for cell in cells})
-        if value is not None and value not in present:
-            raise UsageError(f"No stored cell here has --{field} {value}, only {present}.")
-        cells = [cell for cell in cells if value in (None, getattr(cell.protocol, field))]
-    return cells
-
-
-def _expanded(names: list[str], kind: str, cells: list[Cell]) -> list[str]:
-    """Each `NAME:*` replaced by the stored spellings of that name."""
-    stored = {getattr(cell, kind) for cell in cells}
-    spellings = [[text for text in stored if f"{text.partition(':')[0]}:*" == name] for name in names]
-    return [text for name, found in zip(names, spellings, strict=True) for text in found or [name]]

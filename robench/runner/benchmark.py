@@ -58,6 +58,7 @@ class Benchmark:
 
         goals = [Goal(plan.jobs, partial(settle, index), plan.failure) for index, plan in enumerate(plans)]
         session.complete(goals, "Running")
+        session.store.make_latest(list(cells.values()))
         return [cells[index] for index in range(len(plans))]
 
     def _plan(self, session: Session) -> list[CellPlan]:

@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -93,13 +93,39 @@ class Store:
             rows = self._db.execute(f"SELECT {_CONTENT} FROM cells").fetchall()
         return [_entry(value) for value in sorted(map(self._decode, rows), key=lambda value: value["order"])]
 
+    def outdated(self) -> set[str]:
+        """The keys of cells whose data set's or defense's name stood for something else in a later run."""
+        with self._explaining("read"):  # writing a row again gives it the highest rowid
+            rows = self._db.execute(f"SELECT key, {_CONTENT} FROM cells ORDER BY rowid DESC").fetchall()
+        graphs: dict[str, str] = {}
+        fits: dict[tuple[object, ...], str] = {}
+        outdated = set()
+        for key, *content in rows:
+            cell, keys = _entry(self._decode(content))
+            if not keys:  # a failure measured nothing
+                continue
+            digest, fit = cell.protocol.data_digest, keys[0].fit
+            if (
+                graphs.setdefault(cell.dataset, digest) != digest
+                or fits.setdefault(_fitting(cell), fit) != fit
+            ):
+                outdated.add(key)
+        return outdated
+
+    def make_latest(self, cells: Sequence[Cell]) -> None:
+        """A run that found these cells stored says that they are current, as after an edit is undone."""
+        if keys := self.outdated() & set(map(cell_key, cells)):
+            with self._explaining("write to"), self._transaction():
+                for key in sorted(keys):
+                    self._put("cells", key, self._get("cells", key))
+
     def keys_of(self, cell: Cell) -> list[SplitKeys]:
-        value = self._get("cells", _cell_key(cell))
+        value = self._get("cells", cell_key(cell))
         return _entry(value)[1] if value else []
 
     def add_cell(self, cell: Cell, keys: list[SplitKeys], order: tuple[float, int]) -> Cell:
         """Record a cell's state. One that has not changed keeps the environment that measured it."""
-        key = _cell_key(cell)
+        key = cell_key(cell)
         if earlier := self._get("cells", key):
             known, known_keys = _entry(earlier)
             if known_keys == keys and known == replace(cell, environment=known.environment):
@@ -175,7 +201,7 @@ class Store:
         row = key, text, zlib.crc32(text.encode())
         self._db.execute(f"INSERT OR {on_conflict} INTO {table} VALUES (?, ?, ?)", row)
 
-    def _decode(self, row: tuple[bytes | None, int]) -> Any:
+    def _decode(self, row: Sequence[Any]) -> Any:
         text, checksum = row
         if not text or zlib.crc32(text) != checksum:  # SQLite checks its structure, but not the values
             raise self._damaged("a record fails its checksum")
@@ -202,8 +228,15 @@ class Store:
         return UsageError(f"The store {file} is damaged ({cause}); restore it or choose another --store.")
 
 
-def _cell_key(cell: Cell) -> str:
+def cell_key(cell: Cell) -> str:
     return key_of(cell.dataset, cell.defense, cell.attack, cell.threat, cell.mode, asdict(cell.protocol))
+
+
+def _fitting(cell: Cell) -> tuple[object, ...]:
+    """Cells that agree in this share their fits, unless the defense's code or tuned values differ."""
+    protocol = cell.protocol
+    folds = protocol.split, protocol.setting, protocol.seed, protocol.target_ids
+    return cell.dataset, cell.defense, folds, cell.environment.get("device")
 
 
 def _entry(value: dict[str, Any]) -> tuple[Cell, list[SplitKeys]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,24 +12,54 @@ from robench.core.registry import nearest, resolve
 from robench.data.load import load_dataset
 from robench.errors import UsageError
 from robench.graph.graph import Graph
+from robench.report.tally import base_name
 from robench.runner.folds import make_fold
 from robench.runner.jobs import Described, Fit
-from robench.runner.store import Store
+from robench.runner.options import as_list
+from robench.runner.store import Store, cell_key
 
 if TYPE_CHECKING:
     from robench.core.threats import Threat
     from robench.core.victim import Victim
 
 
-def select(cells: Sequence[Cell], **wanted: Sequence[str] | None) -> list[Cell]:
-    """The cells whose fields (`defense`, `attack`, ...) are among the wanted ones, spelled as typed."""
-    for name, values in wanted.items():
-        present = {getattr(cell, name) for cell in cells}
-        for value in values or []:
-            if value not in present:
-                raise UsageError(f"No stored cell here has the {name} {value!r}; {nearest(value, present)}")
-        cells = [cell for cell in cells if not values or getattr(cell, name) in values]
+log = logging.getLogger("robench")
+
+
+def current_and_outdated(store: Store) -> tuple[list[Cell], list[Cell]]:
+    """A name means one thing in a table, so results from before a change are set apart, with a warning."""
+    cells, keys = store.cells(), store.outdated()
+    outdated = [cell for cell in cells if cell_key(cell) in keys]
+    for dataset, defense in dict.fromkeys((cell.dataset, cell.defense) for cell in outdated):
+        log.warning(
+            "Some results of %s on %s are left out: a later run had other data, code or tuned values. "
+            "Run them again to include them.",
+            defense,
+            dataset,
+        )
+    return [cell for cell in cells if cell_key(cell) not in keys], outdated
+
+
+def select(cells: Sequence[Cell], **wanted: Sequence[str] | str | None) -> list[Cell]:
+    """The cells whose fields (`defense`, `attack`, ...) are as typed, or `NAME:*` with any parameters."""
+    for field, given in wanted.items():
+        present, chosen = {getattr(cell, field) for cell in cells}, set()
+        for name in as_list(given):
+            spellings = {text for text in present if name in (text, f"{base_name(text)}:*")}
+            if not spellings:
+                raise UsageError(f"No stored cell here has the {field} {name!r}; {nearest(name, present)}")
+            chosen |= spellings
+        cells = [cell for cell in cells if not chosen or getattr(cell, field) in chosen]
     return list(cells)
+
+
+def with_protocol(cells: list[Cell], **wanted: str | int | None) -> list[Cell]:
+    for field, value in wanted.items():
+        present = sorted({getattr(cell.protocol, field) for cell in cells})
+        if value is not None and value not in present:
+            raise UsageError(f"No stored cell here has --{field} {value}, only {present}.")
+        cells = [cell for cell in cells if value in (None, getattr(cell.protocol, field))]
+    return cells
 
 
 def graph_of(cell: Cell, source: Any = None) -> Graph:

@@ -25,19 +25,30 @@ class Site:
     folder: Path
     pages: list[Page]
     contents: dict[Path, str | RankingPlot]
+    emptied: list[Path]  # entries with no result left
 
     @classmethod
-    def plan(cls, folder: Path, cells: Sequence[Cell] = (), published: Path | None = None) -> "Site":
-        """The folder's entries with `cells` added, among the entries in `published` for the same data."""
+    def plan(
+        cls,
+        folder: Path,
+        cells: Sequence[Cell] = (),
+        published: Path | None = None,
+        withdrawn: Sequence[Cell] = (),
+    ) -> "Site":
+        """The folder's entries with `cells` and without `withdrawn`, among the `published` for their data."""
         own = entries.read_folder(folder / ENTRIES)
         contents: dict[Path, str | RankingPlot] = {}
-        for name, tallies in grouped(map(Tally.of, cells), entries.file_name).items():
+        added, removed = _as_entries(cells), _as_entries(withdrawn)
+        emptied = []
+        for name in added | removed:
             old = own.pop(name, [])
             if any(entries.file_name(tally) != name for tally in old):
                 raise UsageError(f"{folder / ENTRIES / name} holds another defense's entry: rename it.")
-            # Through text, so that pages show exactly what a later reader of the entry will find.
-            own[name] = entries.merged(old + entries.loads(entries.dumps(tallies), "The store's result"))
-            if own[name] != old:
+            kept = [tally for tally in old if tally not in removed.get(name, [])]
+            own[name] = entries.merged(kept + added.get(name, []))
+            if old and not own[name]:
+                emptied.append(folder / ENTRIES / name)
+            elif own[name] != old:
                 contents[folder / ENTRIES / name] = entries.dumps(own[name])
         ours = [tally for tallies in own.values() for tally in tallies]
         datasets = {tally.cell.dataset for tally in ours}
@@ -53,18 +64,19 @@ class Site:
             contents |= {folder / f"{page.board.slug}.{kind}": page.render(kind) for kind in ("md", "html")}
             if plot := page.plot:
                 contents[folder / f"{page.board.slug}.png"] = plot
-        return cls(folder, pages, contents)
+        return cls(folder, pages, contents, emptied)
 
     def outdated(self) -> list[Path]:
         """The files that are missing or differ."""
         return [path for path, content in self.contents.items() if not generated.is_current(path, content)]
 
     def leftovers(self) -> list[Path]:
-        """Generated files of boards that no longer exist."""
+        """Generated files of boards that no longer exist, and emptied entries."""
         found = [
             path for suffix in ("md", "html", "png") for path in sorted(self.folder.glob(f"*_*.{suffix}"))
         ]
-        return [path for path in found if path not in self.contents and generated.is_generated(path, MARK)]
+        stale = [path for path in found if path not in self.contents and generated.is_generated(path, MARK)]
+        return stale + self.emptied
 
     def write(self) -> None:
         outdated = self.outdated()
@@ -75,6 +87,12 @@ class Site:
             generated.write(path, self.contents[path], MARK)
         for path in self.leftovers():
             path.unlink()
+
+
+def _as_entries(cells: Sequence[Cell]) -> dict[str, list[Tally]]:
+    """Through text, so that pages show exactly what a later reader of the entry will find."""
+    groups = grouped(map(Tally.of, cells), entries.file_name)
+    return {name: entries.loads(entries.dumps(group), "The store's result") for name, group in groups.items()}
 
 
 def published_folder() -> Path:
