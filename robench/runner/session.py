@@ -35,6 +35,8 @@ class Session:
             self._executor.close()
         if kind is KeyboardInterrupt:
             self.say(f"Stopped. Finished jobs are in {self.store.path}; the same command goes on from there.")
+        elif kind is None:
+            self.say("")  # on a terminal, the results follow at once
 
     def say(self, message: str) -> None:
         if not self.execution.quiet:

@@ -25,6 +25,7 @@ def test_results_go_to_standard_output_and_the_rest_to_standard_error(cli, store
         (budget, "done", 20) for budget in (0.25, 0.5, 1)
     ]
     assert "200 nodes" in err
+    assert err.endswith("\n\n")
 
 
 def test_help_imports_nothing_heavy():
