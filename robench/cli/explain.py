@@ -1,5 +1,7 @@
 """`robench explain`: how one stored target was attacked."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +42,7 @@ def explain(
     from robench.runner.stored import current_and_outdated, select, with_protocol
 
     one_of("--format", format, FORMATS)
-    with Store(store) as opened:
+    with Store(store) as opened, redirect_stdout(sys.stderr):  # a defense may print
         cells, _ = current_and_outdated(opened)
         cells = select(cells, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
         cells = with_protocol(cells, setting=setting, seed=seed)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -73,7 +75,8 @@ def _spelled(options: Mapping[str, Any], after_others: bool) -> str:
 def _from_name(name: str, options: Mapping[str, Any]) -> Dataset:
     method = resolve("dataset", name).with_params(options)
     try:
-        built = method.build()
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            built = method.build()
     except RobenchError:
         raise
     except Exception as error:

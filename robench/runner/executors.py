@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import pickle
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +56,7 @@ class InProcess(Executor):
         self._bench = self._bench or Workbench()
         self._bench.graphs.update(self.graphs)
         future: Future[Reply] = Future()
-        with like_a_worker():
+        with like_a_worker(), redirect_stdout(sys.stderr):
             future.set_result(self._bench.perform(request))
         return future
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from plugin_tools import EXAMPLES, own_registry  # noqa: F401
 from runner.harness import BBRW, DATA, GCN, small_run
 
 from robench.core.registry import resolve
@@ -140,3 +141,21 @@ def test_the_time_left_follows_from_the_jobs_done():
     left.finish(jobs[1], 4.0)
     left.finish(jobs[2], None)
     assert left.seconds() == 6.0
+
+
+@pytest.fixture
+def chatty(tmp_path):
+    """The words of a run whose defense and data set come from a plugin, and print."""
+    source = (EXAMPLES / "my_defense.py").read_text().replace("walk = ", "print('pass'); walk = ")
+    source += f"robench.register_dataset('chatty')(lambda: print('data') or robench.load_dataset({DATA!r}))"
+    (tmp_path / "chatty.py").write_text(source)
+    methods = ["--attack", "rdga", "--defense", "my-gcn:epochs=20", "--dataset", "chatty"]
+    return [*methods, "--plugin", tmp_path / "chatty.py"]
+
+
+def test_what_a_plugin_prints_stays_out_of_the_results(cli, store, chatty):
+    for command in (["run", "--splits", 1, "--in-process"], ["explain"]):
+        status, out, err = cli(*command, *chatty, "--store", store, "--format", "json")
+        assert status == 0
+        assert json.loads(out)
+        assert {"pass", "data"} <= set(err.split())
