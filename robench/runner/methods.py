@@ -44,7 +44,11 @@ def resolve_attacks(specs: Iterable[Any], threats: Sequence[Method]) -> list[tup
     searches = [name for name in names("attack") if name not in fixed]
     everything = searches if threats else fixed + [s for s in searches if s != _SEARCH_OF_FIXED_ATTACKS]
     attacks = resolve_all("attack", specs, everything)
-    return [(attack.without("threat"), threat) for attack in attacks for threat in _threats(attack, threats)]
+    pairs = [(attack.without("threat"), threat) for attack in attacks for threat in _threats(attack, threats)]
+    for threat in threats:
+        if all(used is not threat for _, used in pairs):
+            raise _conflict(attacks[0], threat)
+    return pairs
 
 
 def _threats(attack: Method, given: Sequence[Method]) -> list[Method]:
@@ -53,11 +57,15 @@ def _threats(attack: Method, given: Sequence[Method]) -> list[Method]:
     own = resolve("threat", str(attack.params["threat"]))
     matching = [threat for threat in given if threat.name == own.name]
     if given and not matching:
-        raise UsageError(
-            f"The attack {attack.name} has its threat fixed at {own.name}, which conflicts with --threat "
-            f"{given[0].label}; --attack {_SEARCH_OF_FIXED_ATTACKS} is that search under any threat."
-        )
+        raise _conflict(attack, given[0])
     return matching or [own]
+
+
+def _conflict(attack: Method, threat: Method) -> UsageError:
+    return UsageError(
+        f"The attack {attack.name} has its threat fixed at {attack.params['threat']}, which conflicts with "
+        f"--threat {threat.label}; --attack {_SEARCH_OF_FIXED_ATTACKS} is that search under any threat."
+    )
 
 
 def describe_offences(session: Session, pairs: Sequence[tuple[Method, Method]]) -> list[Offence]:

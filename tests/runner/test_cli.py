@@ -43,6 +43,7 @@ def test_help_imports_nothing_heavy():
         ("--attack rdga-partial:mask_rate=3", "between 0 and 1"),
         ("--attack rdga:threat=uga", "fixes threat"),
         ("--threat uga", "conflicts with --threat uga"),
+        ("--threat rdga --threat uga", "conflicts with --threat uga"),
         ("--threat rdga:size=1", "no parameter 'size'"),
         ("--budget 0.5 --flips 1", "not both"),
         ("--budget half", "--budget takes numbers"),
