@@ -248,4 +248,8 @@ def _close(left: Tensor, right: Tensor, tolerance: float = 1e-4) -> bool:
 
 
 def _kind_of(value: object) -> str:
-    return f"of shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
+    return (
+        f"a tensor of shape {tuple(value.shape)}"
+        if isinstance(value, Tensor)
+        else f"a {type(value).__name__}"
+    )

@@ -144,8 +144,8 @@ def _from_object(source: Any, options: Mapping[str, Any]) -> Dataset:
             source = source[0]
         return _call(read_pyg, source, "A PyTorch Geometric graph", options)
     raise UsageError(
-        f"A {type(source).__name__} is not a data set; pass a name, a path, a PyTorch Geometric Data, "
-        "a NetworkX graph, or robench.from_arrays(links, features, labels)."
+        f"An object of type {type(source).__name__} is not a data set; pass a name, a path, "
+        "a PyTorch Geometric Data, a NetworkX graph, or robench.from_arrays(links, features, labels)."
     )
 
 

@@ -23,9 +23,7 @@ def find_outcome(
     cells = [cell for cell in cells if cell.status == "done"]
     for name in _FIELDS:
         if len(values := sorted({getattr(cell, name) for cell in cells})) > 1:
-            raise UsageError(
-                f"An attacked graph belongs to one cell, so choose a --{name}: {', '.join(values)}."
-            )
+            raise UsageError(f"Several stored results fit, so choose a --{name}: {', '.join(values)}.")
     for cell in reversed(cells):
         at = max(cell.protocol.budgets) if budget is None else budget
         for result in cell.results:

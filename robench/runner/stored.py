@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from robench.core.records import Cell
-from robench.core.registry import nearest, resolve
+from robench.core.registry import Kind, Method, names, nearest, resolve
 from robench.data.load import load_dataset
 from robench.errors import UsageError
 from robench.graph.graph import Graph
@@ -79,7 +79,7 @@ def reload(store: Store, cell: Cell, split: int, graph: Graph) -> tuple[Victim, 
     if not 0 <= split < len(keys):
         raise UsageError(f"{cell.attack} against {cell.defense} has no finished split {split}.")
     fold, _ = make_fold(graph, cell.protocol, split, cell.environment.get("device", "cpu"))
-    method = resolve("defense", cell.defense)
+    method = _registered("defense", cell.defense)
     defaults = method.full_params()
     method = method.with_defaults({k: v for k, v in cell.defense_params.items() if defaults.get(k, v) != v})
     fit = Fit(fold, Described(method, method.full_params(), pretrained=method.pretrained))
@@ -88,4 +88,10 @@ def reload(store: Store, cell: Cell, split: int, graph: Graph) -> tuple[Victim, 
     fitter, weights = Fitter(fit, replace(graph, device=fold.device)), store.weights(fit.key)
     with like_a_worker():
         victim = fitter.restore(weights) if weights else fitter.train()[0]
-    return victim, bound_threat(Described(resolve("threat", cell.threat)), graph, fold)
+    return victim, bound_threat(Described(_registered("threat", cell.threat)), graph, fold)
+
+
+def _registered(kind: Kind, label: str) -> Method:
+    if base_name(label) not in names(kind):
+        raise UsageError(f"The {kind} {label} is not registered here; give its file with --plugin.")
+    return resolve(kind, label)

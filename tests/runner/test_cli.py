@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -38,6 +39,8 @@ def test_help_imports_nothing_heavy():
     ("words", "message"),
     [
         ("--defense gnc", "did you mean 'gcn'"),
+        ("--defense gcn,mlp", "repeat --defense"),
+        ("--defense mine.py", "--plugin"),
         ("--defense bbrw-gcn:bta=1", "did you mean 'beta'"),
         ("--defense bbrw-gcn:beta=2", "beta"),
         ("--attack rdga-partial:mask_rate=3", "between 0 and 1"),
@@ -160,3 +163,11 @@ def test_what_a_plugin_prints_stays_out_of_the_results(cli, store, chatty):
         assert status == 0
         assert json.loads(out)
         assert {"pass", "data"} <= set(err.split())
+
+
+def test_explain_asks_for_the_plugin_that_the_run_used(cli, store):
+    target = small_run(
+        store, defense=partial(resolve("defense", "gcn").load(), hidden=4), splits=1
+    ).outcomes()[0]
+    status, _, err = cli("explain", "--store", store, "--target", target["target"])
+    assert (status, "with --plugin" in err) == (2, True)

@@ -97,7 +97,7 @@ def resolve(kind: Kind, spec: Any) -> Method:
         return _resolve_object(kind, spec)
     name, params = parse_spec(spec)
     if name not in names(kind):
-        message = f"Unknown {kind} {name!r}; {nearest(name, names(kind))}"
+        message = f"Unknown {kind} {name!r}; {_advice(kind, name)}"
         raise UsageError(" ".join([message, *_failures.values()]))
     entry = _entries[kind][name]
     code = _code(entry.module, kind, name)
@@ -128,6 +128,14 @@ def plugin_names(kind: Kind) -> list[str]:
 def plugin_failures() -> list[str]:
     """Why each broken plugin did not load."""
     return list(_failures.values())
+
+
+def _advice(kind: Kind, unknown: str) -> str:
+    if unknown.endswith(".py"):
+        return f"give the file with --plugin, and the name that it registers with --{kind}."
+    if "," in unknown:
+        return f"repeat --{kind} for each name, and put a colon before parameters."
+    return nearest(unknown, names(kind))
 
 
 def _calling_module() -> str:
