@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from robench.cli.shared import DEFAULT_STORE
+from robench.cli.shared import DEFAULT_STORE, log
 from robench.errors import UsageError
 
 Filter = Annotated[list[str] | None, Option(metavar="NAME", help="Only these, as typed in the run. Repeats.")]
@@ -48,6 +48,11 @@ def export(
     cells = select(cells, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
     cells = with_protocol(cells, setting=setting, seed=seed)
     if target is None:
+        for cell in cells:
+            if cell.status != "done":
+                log.warning(
+                    "%s against %s has no rows (%s): %s", cell.attack, cell.defense, cell.status, cell.cause
+                )
         print(render_outcomes(cells, format))
     else:
         cell, outcome = find_outcome(cells, target, split, budget)

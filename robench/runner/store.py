@@ -49,7 +49,7 @@ class Store:
                 raise UsageError(f"The store {self.path} is a file; name a folder.")
             if create:
                 self.path.mkdir(parents=True, exist_ok=True)
-            elif not file.is_file():
+            elif not file.is_file() or not file.stat().st_size:
                 raise UsageError(f"There is no store in {self.path}; `robench run --store DIR` makes one.")
             self._db = sqlite3.connect(file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
             self._check_format()

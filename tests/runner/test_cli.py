@@ -16,6 +16,7 @@ from robench.data.load import load_dataset
 from robench.runner.jobs import Describe
 from robench.runner.methods import resolve_attacks
 from robench.runner.progress import TimeLeft
+from robench.runner.store import FILE_NAME
 
 RUN = ["run", "--attack", "rdga", "--defense", BBRW, "--dataset", DATA, "--splits", 1, "--in-process"]
 
@@ -171,3 +172,17 @@ def test_explain_asks_for_the_plugin_that_the_run_used(cli, store):
     ).outcomes()[0]
     status, _, err = cli("explain", "--store", store, "--target", target["target"])
     assert (status, "with --plugin" in err) == (2, True)
+
+
+def test_reading_an_emptied_store_neither_passes_nor_writes(cli, store):
+    store.mkdir()
+    (store / FILE_NAME).touch()
+    status, _, err = cli("export", "--store", store)
+    assert (status, "no store" in err, (store / FILE_NAME).read_bytes()) == (2, True, b"")
+
+
+def test_export_names_the_cells_that_have_no_rows(cli, store):
+    small_run(store, defense="gcn:lr=1e30", splits=1)
+    _, out, err = cli("export", "--store", store)
+    assert json.loads(out) == []
+    assert "gcn:lr=1e30 has no rows (failed)" in err
