@@ -197,16 +197,16 @@ class Adjacency:
         """Add `weight`, a number or one value a node, to the diagonal."""
         if not isinstance(weight, Tensor):
             return self._like(self._values.add(self._pattern.identity, alpha=weight))
-        loops = ops.gather(self._per_node(weight), self._pattern.rows) if weight.dim() else weight
+        loops = self._spread(weight, self._pattern.rows) if weight.dim() else weight
         return self._like(self._values + self._pattern.identity * loops)
 
     def scaled(self, left: Tensor | None = None, right: Tensor | None = None) -> Adjacency:
         """diag(left) · this · diag(right)."""
         values = self._values
         if left is not None:
-            values = values * ops.gather(self._per_node(left), self._pattern.rows)
+            values = values * self._spread(left, self._pattern.rows)
         if right is not None:
-            values = values * ops.gather(self._per_node(right), self._pattern.cols)
+            values = values * self._spread(right, self._pattern.cols)
         return self._like(values)
 
     def row_normalized(self, floor: float | None = None) -> Adjacency:
@@ -235,6 +235,14 @@ class Adjacency:
         if len(tensor) != self.num_nodes:
             raise ValueError(f"expected one row for each of the {self.num_nodes} nodes, not {len(tensor)}")
         return tensor
+
+    def _spread(self, by_node: Tensor, ends: np.ndarray) -> Tensor:
+        """For each entry, the value of one of its ends, from a vector or a column."""
+        if by_node.numel() != self.num_nodes:
+            raise ValueError(
+                f"expected one value for each of the {self.num_nodes} nodes, not {tuple(by_node.shape)}"
+            )
+        return ops.gather(by_node if by_node.dim() == 1 else by_node.flatten(), ends)
 
     def _promoted(self, dense: Tensor) -> tuple[Tensor, Tensor]:
         dtype = torch.promote_types(self._values.dtype, dense.dtype)

@@ -73,7 +73,10 @@ class FieldBuilder:
         """Each target's field with its moves made or, if not `applied`, merely listed as candidates."""
         whole, start = self._whole, 0
         targets, pairs = np.ascontiguousarray(targets, np.int64), np.ascontiguousarray(moves.pairs, np.int64)
-        room = 2 * _BATCH_NODES * 8 + len(whole.cols) + 2 * len(pairs)
+        whole.check_nodes(targets, pairs)
+        if len(moves) != len(targets) or (pairs[:, 0] == pairs[:, 1]).any():
+            raise ValueError("each target needs one list of moves, without loops")
+        room = 2 * _BATCH_NODES * 8 + len(whole.cols) + 4 * len(pairs)  # up to 4 buckets a move
         if self._scratch.shape[1] < room:
             self._scratch = np.empty((12, 2 * room), np.int32)  # pages are touched only as needed
         while start < len(targets):

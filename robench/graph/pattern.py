@@ -68,9 +68,16 @@ class Pattern:
 
     def find(self, u: Ints, v: Ints) -> Ints:
         """The position of each entry (u, v), or −1. Rows must be sorted, as `of_links` leaves them."""
-        return _find_all(
-            self.ptr, self.cols, np.ascontiguousarray(u, np.int64), np.ascontiguousarray(v, np.int64)
-        )
+        if np.shape(u) != np.shape(v):
+            u, v = (ends.copy() for ends in np.broadcast_arrays(u, v))
+        rows, cols = (np.ascontiguousarray(ends, np.int64).ravel() for ends in (u, v))
+        self.check_nodes(rows)
+        return _find_all(self.ptr, self.cols, rows, cols).reshape(np.shape(u))
+
+    def check_nodes(self, *arrays: Ints) -> None:
+        """The kernels do not check their bounds."""
+        if any(nodes.size and (nodes.min() < 0 or nodes.max() >= self.size) for nodes in arrays):
+            raise ValueError(f"a node is not among the graph's {self.size}")
 
     def has_links(self, u: Ints, v: Ints) -> Bools:
         entries = self.find(u, v)

@@ -13,7 +13,10 @@ from robench.graph.ops import array
 def jaccard(x: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
     """For each pair of nodes: the features that both have, over those that either has, or else 0."""
     csr = to_scipy(x)
-    shares = _jaccard(csr.indptr, csr.indices, csr.data, csr.shape[1], array(rows), array(cols))
+    ends = np.stack([array(rows), array(cols)])
+    if ends.size and (ends.min() < 0 or ends.max() >= csr.shape[0]):
+        raise ValueError("jaccard needs one row of features a node: pass them through `encode`")
+    shares = _jaccard(csr.indptr, csr.indices, csr.data, csr.shape[1], *ends)
     return torch.from_numpy(shares).to(rows.device)
 
 
