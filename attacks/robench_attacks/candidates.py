@@ -14,6 +14,7 @@ from robench.graph.moves import Moves, occurrences, offsets, spans
 from robench_attacks.selection import ascending, descending, first, ranks
 
 EVERY_NODE = 2**30
+_DIRECT_DEPTH, _INDIRECT_DEPTH = 8192, 256  # how far down a ranking to look for far ends that are legal
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,18 @@ def candidates(problem: Problem, rivals: Ints, breadth: Breadth, made: Moves | N
     direct, indirect = spare + breadth.direct, np.minimum(spare, 8) + breadth.indirect
     parts = [own_links(problem), _both_ways(_old_links(problem, near, breadth.old_links))]
 
-    far = _pool(problem, "partner" if threat.paired else "far sink", rivals, indirect)
+    far_role: Role = "partner" if threat.paired else "far sink"
     if (sources := threat.sources()) is not None:
+        far = _pool(problem, far_role, rivals, indirect)
         owned = Nodes(np.repeat(np.arange(count), len(sources)), np.tile(sources, count))
         parts.append(owned.links_to(itself | near | far, count))
-    elif threat.paired:
-        parts += [
-            _pool(problem, "partner", rivals, direct).links_to(itself, count),
-            near.links_to(far, count),
-        ]
-    else:
-        parts += [_pool(problem, "source", rivals, direct).links_to(itself, count), near.links_to(far, count)]
-        parts.append(_pool(problem, "source", rivals, np.full(count, breadth.indirect)).links_to(near, count))
+        return legal_moves(problem, parts, made)
+    parts += _new_links(
+        problem, itself, "partner" if threat.paired else "source", rivals, direct, direct=True
+    )
+    parts += _new_links(problem, near, far_role, rivals, indirect, outward=True)
+    if not threat.paired:
+        parts += _new_links(problem, near, "source", rivals, np.full(count, breadth.indirect))
         if not threat.locks_out_links:
             parts.append(itself.links_to(_unlocked_sinks(problem, rivals, direct), count))
     return legal_moves(problem, parts, made)
@@ -181,6 +182,35 @@ def _pool(problem: Problem, role: Role, rivals: Ints, counts: Ints) -> Nodes:
     pools = [best(role, label, rival, count) for label, row, count in aims for rival in row]
     owners = np.arange(len(problem)).repeat(rivals.shape[1]).repeat([len(pool) for pool in pools])
     return Nodes(owners, np.concatenate(pools))
+
+
+def _new_links(
+    problem: Problem,
+    ends: Nodes,
+    role: Role,
+    rivals: Ints,
+    counts: Ints,
+    outward: bool = False,
+    direct: bool = False,
+) -> list[Links]:
+    """Between `ends` and the best far ends. If the threat locks some of those, the next best join them."""
+
+    def linked(rivals: Ints, counts: Ints) -> tuple[Links, Bools]:
+        pool = _pool(problem, role, rivals, counts)
+        owners, u, v = ends.links_to(pool, len(problem)) if outward else pool.links_to(ends, len(problem))
+        return (owners, u, v), problem.threat.allows(problem.targets[owners], u, v)
+
+    (owners, u, v), legal = linked(rivals, counts)
+    parts = [(owners, u, v)]
+    if (legal | (u == problem.targets[owners]) | (u == v)).all():
+        return parts
+    deeper = np.maximum(counts, _DIRECT_DEPTH if direct else _INDIRECT_DEPTH)
+    for column in rivals.T:
+        links, legal = linked(column[:, None], deeper)
+        owners, u, v = (part[legal] for part in links)
+        kept = occurrences(owners * problem.graph.num_nodes + (u if outward else v)) < counts[owners]
+        parts.append((owners[kept], u[kept], v[kept]))
+    return parts
 
 
 def _unlocked_sinks(problem: Problem, rivals: Ints, counts: Ints) -> Nodes:
