@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,11 @@ def fit(build: Callable[[], Defense], graph: Graph, split: Split, seed: int) -> 
     """Build a defense and train it. The result depends on the seed alone."""
     with seeded(seed):
         defense = build().to(graph.device)
-        defense.fit(replace(graph), split)  # a copy, whose tensors the defense may change freely
+        # Copies, which the defense may change freely.
+        own = replace(
+            graph, links=graph.links.copy(), features=graph.features.copy(), labels=graph.labels.copy()
+        )
+        defense.fit(own, deepcopy(split))
     return defense.eval()
 
 

@@ -15,7 +15,7 @@ from robench.core.model import VOTES, Model
 from robench.core.seeds import derive_seed
 from robench.core.views import Relaxation
 from robench.errors import MethodError
-from robench.graph.graph import Graph
+from robench.graph.graph import Graph, read_only
 from robench.graph.moves import Moves
 
 _CHECKED_TARGETS = 6
@@ -36,10 +36,10 @@ class Victim:
     def __init__(
         self, defense: Defense, graph: Graph, seed: int = 0, surrogate: Callable[[], Victim] | None = None
     ) -> None:
-        self.defense, self.graph, self._seed, self._surrogate = defense, graph, seed, surrogate
+        self.defense, self._seed, self._surrogate = defense, seed, surrogate
         self.model = Model(defense, graph, seed)
-        self.logits = self.model.clean_logits
-        self.predictions = self.logits.argmax(1)
+        self.graph, self.logits = graph.read_only(), read_only(self.model.clean_logits)
+        self.predictions = read_only(self.logits.argmax(1))
         self.flags: list[str] = []
         self.notes: list[str] = []
         self._confirmed: object = None

@@ -102,7 +102,7 @@ def as_tensor(features: Floats | sp.csr_array, device: str = "cpu") -> Tensor:
     """A tensor that shares nothing that a model could change with `features`."""
     if isinstance(features, np.ndarray):
         return torch.tensor(features, device=device)
-    sparse = SparseFeatures(_Matrix(features))
+    sparse = SparseFeatures(_Matrix(features.copy()))
     return sparse if device == "cpu" else sparse.densified().to(device)
 
 

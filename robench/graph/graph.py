@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 from collections.abc import Sequence
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
     from robench.graph.pattern import Pattern
 
 UNLABELLED = -1
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +77,20 @@ class Graph:
 
     def node_name(self, node: int) -> str | int:
         return int(node) if self.node_names is None else self.node_names[node]
+
+    def read_only(self) -> Graph:
+        """The same graph, whose arrays refuse writes, so that one method cannot change another's results."""
+        graph, features = copy.copy(self), self.features
+        if isinstance(features, np.ndarray):
+            features = read_only(features)
+        else:
+            features = copy.copy(features)
+            vars(features).update(
+                {name: read_only(getattr(features, name)) for name in ("data", "indices", "indptr")}
+            )
+        arrays = {name: read_only(getattr(self, name)) for name in ("links", "labels", "degrees")}
+        vars(graph).update(arrays, features=features)
+        return graph
 
     @cached_property
     def degrees(self) -> Ints:
