@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -16,7 +17,7 @@ from robench.core.seeds import derive_seed
 from robench.core.training import seeded
 from robench.errors import MethodError
 from robench.graph.adjacency import Adjacency
-from robench.graph.features import as_dense, as_tensor
+from robench.graph.features import as_dense, as_tensor, edits, unshared
 from robench.graph.graph import Graph
 from robench.graph.ops import array
 from robench.graph.pattern import Pattern
@@ -41,9 +42,9 @@ class Model:
             whole = graph.pattern.watched_by(self.tape)
             self._writes = True
             logits, spare = self.run(whole), self._encode()
-            edits, self._writes = _edits(spare), False
+            before, self._writes = _edits(spare), False
             again = self._forward(spare, graph.adj)
-            self._writes = _edits(spare) != edits
+            self._writes = _edits(spare) != before
         self.clean_logits = _checked(logits)
         # Sums on a GPU differ in their last bits from one pass to the next.
         if not torch.allclose(logits, again, rtol=1e-4, atol=1e-5):
@@ -101,11 +102,16 @@ class Model:
             return part.contiguous() if part.layout == torch.strided else part
 
         x = as_tensor(self.graph.features, self.graph.device)
-        return tree_map_only(Tensor, compact, self.defense.encode(x))
+        encoding = self.defense.encode(x)
+        if any(isinstance(part, np.ndarray) or sp.issparse(part) for part in tree_leaves(encoding)):
+            raise MethodError(
+                "encode must give tensors, not arrays: use torch.as_tensor, and convert back in forward"
+            )
+        return tree_map_only(Tensor, compact, encoding)
 
     def _forward(self, h: Any, adj: Adjacency) -> Tensor:
         if self._writes:  # a pass that writes into its input must not spoil the next one's
-            h = tree_map_only(Tensor, lambda part: part.clone() if type(part) is Tensor else part, h)
+            h = tree_map_only(Tensor, unshared, h)
         logits = torch.as_tensor(self.defense(h, adj))
         if logits.shape != (adj.num_nodes, self.graph.num_classes):
             wanted = adj.num_nodes, self.graph.num_classes
@@ -129,7 +135,7 @@ def rows_of(nodes: Ints | None) -> Inputs:
 
 
 def _edits(encoding: Any) -> int:
-    return sum(part._version for part in tree_leaves(encoding) if type(part) is Tensor)
+    return sum(edits(part) for part in tree_leaves(encoding) if isinstance(part, Tensor))
 
 
 def _checked(logits: Tensor, roots: Ints | None = None) -> Floats:

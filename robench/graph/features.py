@@ -86,7 +86,7 @@ class SparseFeatures(Tensor):
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
         # Once the dense copy was changed in place, it is the only true one.
-        if func in _SPARSE and args and isinstance(args[0], cls) and not _was_changed(args[0]):
+        if func in _SPARSE and args and isinstance(args[0], cls) and not edits(args[0]):
             result = _SPARSE[func](*args, **kwargs)
             if result is not None:
                 return result
@@ -112,13 +112,21 @@ def as_dense(x: Tensor) -> Tensor:
 
 def to_scipy(x: Tensor) -> sp.csr_array:
     """`x` as a CSR array, without ever making sparse features dense. Do not change it in place."""
-    if isinstance(x, SparseFeatures) and not _was_changed(x):
+    if isinstance(x, SparseFeatures) and not edits(x):
         return x.matrix.selected
     return sp.csr_array(ops.array(as_dense(x)))
 
 
-def _was_changed(x: SparseFeatures) -> bool:
-    return x.dense is not None and x.dense._version > 0
+def edits(x: Tensor) -> int:
+    """How often `x` was changed in place."""
+    if isinstance(x, SparseFeatures):
+        return 0 if x.dense is None else x.dense._version
+    return x._version
+
+
+def unshared(x: Tensor) -> Tensor:
+    """A copy that may be changed in place. Sparse features stay sparse until then."""
+    return SparseFeatures(x.matrix) if isinstance(x, SparseFeatures) and not edits(x) else x.clone()
 
 
 def _product(x: SparseFeatures, dense: Tensor) -> Tensor | None:
