@@ -96,15 +96,28 @@ class Calibration:
         return bool(np.abs(slopes).sum() >= 0.01 * np.abs(margins(self._effect, labels, rivals)).sum())
 
     def refuse_cached_graph(self) -> None:
-        """Without links, nodes are on their own: renumbering them must merely renumber the logits."""
         order = self._rng.permutation(self._model.graph.num_nodes)
         plain, shuffled = self._without_links(None), self._without_links(order)
-        if plain is not None and shuffled is not None and not np.allclose(plain[order], shuffled, 1e-3, 1e-3):
+        if plain is None or shuffled is None:
+            return
+        # Without links, nodes are on their own: renumbering them must merely renumber the logits.
+        if not np.allclose(plain[order], shuffled, 1e-3, 1e-3) or self._caches_by_size(order, plain):
             raise MethodError(
                 "the defense answers from a cached graph, or from values held per node, so attacks "
                 "would not reach it: build the operator from `adj` in every call (cached=False in PyG), "
                 "and pass per-node values through `encode`"
             )
+
+    def _caches_by_size(self, order: Ints, unlinked: Floats) -> bool:
+        """Whether the last graph with as many nodes, or as many links, answers for the next."""
+        model, graph, clean = self._model, self._model.graph, self._model.clean_logits
+        nodes = np.arange(graph.num_nodes)
+        if not np.allclose(model.estimate(graph.pattern, nodes), clean, 1e-3, 1e-3):
+            return True
+        if np.allclose(unlinked, clean, 1e-3, 1e-3):
+            return False
+        rewired = Pattern.of_links(order[graph.links], graph.num_nodes, graph.device)
+        return np.array_equal(model.estimate(rewired, nodes), clean)
 
     def _without_links(self, order: Ints | None) -> Floats | None:
         graph = self._model.graph

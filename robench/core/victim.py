@@ -44,7 +44,7 @@ class Victim:
         self.notes: list[str] = []
         self._confirmed: object = None
 
-        trial = Calibration(self.model, derive_seed(seed, "calibration"))
+        trial = self._calibration = Calibration(self.model, derive_seed(seed, "calibration"))
         self._whole, self.ignores_links, exact = trial.whole, trial.ignores_links, trial.exact_view()
         if self.model.random:
             self.flags.append("predictions are random")
@@ -110,6 +110,7 @@ class Victim:
         if agree(self._exact.logits(nodes, made), self._whole.logits(nodes, made)):
             self._confirmed = trial
             return True
+        self._calibration.refuse_cached_graph()  # the whole graph may be the one that is wrong
         self._exact = self._search = self._whole
         self._note_false_hops()
         return False
