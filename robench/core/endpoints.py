@@ -30,13 +30,20 @@ class Endpoints:
         nodes = self._model.graph.num_nodes
         ranked = self._ranked.get((role, label, rival))
         if ranked is None or len(ranked) < min(count, nodes):
-            if role not in self._tables:
-                self._tables[role] = np.ascontiguousarray(self._probe(role).T)
-            harm = self._tables[role][label] - self._tables[role][rival]
+            table = self._table(role)
+            if _is_flat(table) and _is_flat(self._table("partner")):  # no link gets through to a blank probe
+                table = self._model.clean_logits.T
+            harm = table[label] - table[rival]
             kept = min(max(2 * count, _LEAST_KEPT), nodes) - 1
             top = np.flatnonzero(harm <= np.partition(harm, kept)[kept])
             ranked = self._ranked[role, label, rival] = top[np.argsort(harm[top], kind="stable")]
         return ranked[:count]
+
+    def _table(self, role: Role) -> Floats:
+        """The probes' logits, one row a class."""
+        if role not in self._tables:
+            self._tables[role] = np.ascontiguousarray(self._probe(role).T)
+        return self._tables[role]
 
     def _probe(self, role: Role) -> Floats:
         graph = self._model.graph
@@ -54,6 +61,10 @@ class Endpoints:
         links = np.concatenate([graph.links, *(np.stack(ends, 1) for ends in hung)])
         pattern = Pattern.of_links(links, probes[-1] + 1, graph.device)
         return self._model.estimate(pattern, probes, lambda h: _with_blanks(h, len(nodes), pattern.size))
+
+
+def _is_flat(table: Floats) -> bool:
+    return bool(np.ptp(table[0]) < 1e-6 and np.ptp(table, axis=1).max() < 1e-6)
 
 
 def _with_blanks(encoding: Any, nodes: int, size: int) -> Any:
