@@ -172,7 +172,7 @@ def _old_links(problem: Problem, around: Nodes, most: int) -> Links:
     )
 
 
-def _pool(problem: Problem, role: Role, rivals: Ints, counts: Ints) -> Nodes:
+def _pool(problem: Problem, role: Role, rivals: Ints, counts: Ints, direct: bool = False) -> Nodes:
     if counts.min() >= problem.graph.num_nodes:
         rivals = rivals[:, :1]
     best, aims = (
@@ -180,8 +180,14 @@ def _pool(problem: Problem, role: Role, rivals: Ints, counts: Ints) -> Nodes:
         zip(problem.labels.tolist(), rivals.tolist(), counts.tolist(), strict=True),
     )
     pools = [best(role, label, rival, count) for label, row, count in aims for rival in row]
-    owners = np.arange(len(problem)).repeat(rivals.shape[1]).repeat([len(pool) for pool in pools])
-    return Nodes(owners, np.concatenate(pools))
+    owners = np.arange(len(problem)).repeat(rivals.shape[1])
+    if direct and problem.victim.admission.is_strict:
+        harmful = problem.victim.admission.harmful
+        pools = [
+            np.r_[harmful(problem.targets[i], role, problem.labels[i], rival), pool][: len(pool)]
+            for i, rival, pool in zip(owners, rivals.ravel(), pools, strict=True)
+        ]
+    return Nodes(owners.repeat([len(pool) for pool in pools]), np.concatenate(pools))
 
 
 def _new_links(
@@ -196,7 +202,7 @@ def _new_links(
     """Between `ends` and the best far ends. If the threat locks some of those, the next best join them."""
 
     def linked(rivals: Ints, counts: Ints) -> tuple[Links, Bools]:
-        pool = _pool(problem, role, rivals, counts)
+        pool = _pool(problem, role, rivals, counts, direct)
         owners, u, v = ends.links_to(pool, len(problem)) if outward else pool.links_to(ends, len(problem))
         return (owners, u, v), problem.threat.allows(problem.targets[owners], u, v)
 
@@ -217,7 +223,7 @@ def _unlocked_sinks(problem: Problem, rivals: Ints, counts: Ints) -> Nodes:
     """The best far ends for the target's own out-links, looking past those that the threat locks."""
     pools = []
     for column in rivals.T:
-        pool = _pool(problem, "sink", column[:, None], 10 * counts)
+        pool = _pool(problem, "sink", column[:, None], 10 * counts, direct=True)
         targets = problem.targets[pool.owners]
         pool = pool.where(problem.threat.allows(targets, targets, pool.nodes))
         places = np.arange(len(pool.owners)) - np.searchsorted(pool.owners, pool.owners)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from robench.arrays import Floats, Ints
+from robench.core.admission import Admission
 from robench.core.calibration import Calibration, agree
 from robench.core.defense import Defense
 from robench.core.endpoints import Endpoints
@@ -74,6 +75,11 @@ class Victim:
     def endpoints(self) -> Endpoints:
         """The far nodes that are most worth linking to."""
         return Endpoints(self.model, self._search.reach.radius is not None)
+
+    @cached_property
+    def admission(self) -> Admission:
+        """The far nodes that get through to each target, for a defense that drops most links."""
+        return Admission(self._search, derive_seed(self._seed, "admission"))
 
     @property
     def weighs_pairs(self) -> bool:
