@@ -185,7 +185,7 @@ def _pool(problem: Problem, role: Role, rivals: Ints, counts: Ints, direct: bool
         harmful = problem.victim.admission.harmful
         pools = [
             np.r_[harmful(problem.targets[i], role, problem.labels[i], rival), pool][: len(pool)]
-            for i, rival, pool in zip(owners, rivals.ravel(), pools, strict=True)
+            for i, rival, pool in zip(owners, rivals.ravel().tolist(), pools, strict=True)
         ]
     return Nodes(owners.repeat([len(pool) for pool in pools]), np.concatenate(pools))
 
