@@ -152,7 +152,7 @@ def _surrogate(problem: Problem) -> Victim:
     """Trained once for each victim, on the labels that the attacker knows."""
     if problem.victim not in _SURROGATES:
         graph, known = problem.graph, np.flatnonzero(problem.known_labels != UNLABELLED)
-        shown, split = replace(graph, labels=problem.known_labels), Split(known, known, known[:0])
-        model = fit(lambda: LinearGCN(graph.num_features, graph.num_classes), shown, split, seed=0)
+        split = Split(known, known, known[:0])
+        model = fit(lambda: LinearGCN(graph.num_features, graph.num_classes), graph, split, seed=0)
         _SURROGATES[problem.victim] = Victim(model, graph)
     return _SURROGATES[problem.victim]

@@ -47,9 +47,10 @@ class Problem:
     def __len__(self) -> int:
         return len(self.targets)
 
-    @property
+    @cached_property
     def graph(self) -> Graph:
-        return self.victim.graph
+        """The clean graph, with the known labels only."""
+        return self.victim.graph.relabelled(self.known_labels)
 
     @cached_property
     def rng(self) -> np.random.Generator:

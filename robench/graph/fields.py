@@ -136,13 +136,26 @@ def _collect(
         np.empty(len(targets) - start, np.int64),
         np.empty(move_ptr[-1] - move_ptr[start], np.int64),
     )
+
+    def enter(node: int, at: int) -> int:
+        nodes[at], states[at], depths[at], heads[at], local[node] = node, _RIM, -1, -1, at
+        return at + 1
+
+    def list_pair(u: int, v: int, entry: int, at: int) -> int:
+        first[at], second[at], origin[at] = u, v, entry
+        bits[at] = (weights[entry] > 0) + 2 * (weights[mirror[entry]] > 0) if entry >= 0 else 0
+        return at + 1
+
+    def take(entry: int, at: int) -> int:
+        taken[entry], taken[mirror[entry]], marks[at] = True, True, entry
+        return at + 1
+
     size = listed = 0
     job = start
     while job < len(targets) and size < _BATCH_NODES and listed < 8 * _BATCH_NODES:
         base, first_pair, marked = size, listed, 0
         for node in range(len(local)) if radius < 0 else range(targets[job], targets[job] + 1):
-            nodes[size], states[size], depths[size], heads[size], local[node] = node, _RIM, -1, -1, size
-            size += 1
+            size = enter(node, size)
 
         # The moves' pairs come first, merged through a hash table, as two moves can share one.
         mask = 3
@@ -161,12 +174,9 @@ def _collect(
                 pair = table[bucket]
             if pair < 0:
                 pair, entry = listed, find(ptr, cols, u, v)
-                table[bucket], first[pair], second[pair], origin[pair], bits[pair] = pair, u, v, entry, 0
-                listed += 1
+                table[bucket], listed = pair, list_pair(u, v, entry, listed)
                 if entry >= 0:
-                    bits[pair] = (weights[entry] > 0) + 2 * (weights[mirror[entry]] > 0)
-                    taken[entry], taken[mirror[entry]], marks[marked] = True, True, entry
-                    marked += 1
+                    marked = take(entry, marked)
             backwards = first[pair] != u
             slots[move - move_ptr[start]] = 2 * pair + backwards
             if applied:
@@ -178,14 +188,7 @@ def _collect(
             for side in range(2):
                 node = second[pair] if side else first[pair]
                 if local[node] < 0:
-                    nodes[size], states[size], depths[size], heads[size], local[node] = (
-                        node,
-                        _RIM,
-                        -1,
-                        -1,
-                        size,
-                    )
-                    size += 1
+                    size = enter(node, size)
                 following[2 * listed + side], heads[local[node]] = heads[local[node]], 2 * listed + side
             first[listed], second[listed] = local[first[pair]], local[second[pair]]
             origin[listed], bits[listed] = origin[pair], bits[pair]
@@ -221,33 +224,20 @@ def _collect(
                 if taken[entry] or (there >= 0 and states[there] == _COMPLETE):
                     continue
                 if there < 0:
-                    there = size
-                    nodes[size], states[size], depths[size], heads[size], local[node] = (
-                        node,
-                        _RIM,
-                        -1,
-                        -1,
-                        size,
-                    )
-                    size += 1
+                    there, size = size, enter(node, size)
                 if depth < radius and depths[there] < 0:
                     depths[there], queue[queued] = depth, there
                     queued += 1
-                first[listed], second[listed], origin[listed] = here, there, entry
-                bits[listed] = (weights[entry] > 0) + 2 * (weights[mirror[entry]] > 0)
-                listed += 1
+                listed = list_pair(here, there, entry, listed)
                 if hub:
-                    taken[entry], taken[mirror[entry]], marks[marked] = True, True, entry
-                    marked += 1
+                    marked = take(entry, marked)
 
         for here in range(base, size if induced else base):
             if states[here] == _RIM:
                 for entry in range(ptr[nodes[here]] + 1, ptr[nodes[here] + 1]):
                     there = local[cols[entry]]
                     if there > here and states[there] == _RIM and not taken[entry]:
-                        first[listed], second[listed], origin[listed] = here, there, entry
-                        bits[listed] = (weights[entry] > 0) + 2 * (weights[mirror[entry]] > 0)
-                        listed += 1
+                        listed = list_pair(here, there, entry, listed)
 
         for here in range(base, size):
             local[nodes[here]] = -1

@@ -78,6 +78,14 @@ class Graph:
     def node_name(self, node: int) -> str | int:
         return int(node) if self.node_names is None else self.node_names[node]
 
+    def relabelled(self, labels: Ints) -> Graph:
+        """The same graph with other labels. It shares all that was computed from the links and features."""
+        graph = copy.copy(self)
+        vars(graph).update(labels=labels)
+        for stale in "y", "digest":
+            vars(graph).pop(stale, None)
+        return graph
+
     def read_only(self) -> Graph:
         """The same graph, whose arrays refuse writes, so that one method cannot change another's results."""
         graph, features = copy.copy(self), self.features

@@ -128,3 +128,14 @@ def test_nettack_keeps_to_its_variant_and_isolates_no_node(variant):
         assert all((outcome.target in flip) == (variant == "direct") for flip in outcome.flips)
         links = set(map(tuple, graph.links.tolist())) ^ set(map(tuple, outcome.flips))
         assert {node for link in links for node in link} >= set(graph.links.ravel())
+
+
+def test_an_attack_sees_only_the_known_labels():
+    class Peek(Attack):
+        def search(self, problem):
+            self.seen = problem.graph.labels.tolist(), problem.graph.y.tolist()
+            return [[]]
+
+    victim, peek, known = victim_of("gcn", random_graph(0)), Peek(), np.full(30, -1)
+    search(victim, peek, threat_of("rdga", victim.graph), np.array([2]), np.array([[1]]), known, 0)
+    assert peek.seen == ([-1] * 30, [-1] * 30)
