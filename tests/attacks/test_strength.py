@@ -101,3 +101,13 @@ def test_a_false_certificate_fails_the_cell(monkeypatch):
     monkeypatch.setattr(case.defense, "certify", lambda h, adj, targets, *_: np.ones(len(targets), bool))
     with pytest.raises(MethodError, match=r"certified node \d+, yet the attack broke it"):
         outcomes_of(case, "pgd", "rdga", np.full((1, 10), 8))
+
+
+@pytest.mark.skipif("ROBENCH_DATA" not in os.environ, reason="needs Cora-ML")
+@pytest.mark.parametrize(
+    ("defense", "clean", "most_left"), [("gcn", 0.826, 0.06), ("bbrw-gcn:beta=0.7", 0.816, 0.5)]
+)
+def test_rdga_on_cora_ml(defense, clean, most_left):
+    case = subject("cora-ml", defense)
+    assert len(case.correct(case.split.test)) / len(case.split.test) == pytest.approx(clean, abs=0.03)
+    assert case.attack("pgd", case.pool, case.budgets(case.pool, 1)).held.mean() <= most_left
