@@ -55,7 +55,7 @@ def fit_deeprobust(graph, split, matrix, epochs):
 
 
 def deeprobust_step_seconds(model, graph, matrix, target, steps):
-    attack = PGDAttack(model, graph.num_nodes, loss_type="CW", device="cpu")
+    attack = PGDAttack(model, graph.num_nodes, device="cpu")
     attack.random_sample = lambda *_: None  # only the gradient steps are timed
     problem = graph.features.toarray(), matrix.toarray(), graph.labels, [target], int(graph.degrees[target])
     return timed(lambda: attack.attack(*problem, epochs=steps))[0] / steps

@@ -14,7 +14,7 @@ from subjects import subject
 from tabulate import tabulate
 
 SIZES = 3_000, 170_000
-TARGETS = 40
+TARGETS = 100
 
 
 def measure(nodes, defense, epochs):
@@ -30,7 +30,11 @@ def measure(nodes, defense, epochs):
         first, again = (
             case.attack(attack, targets, case.budgets(targets, 1), victim=victim) for _ in range(2)
         )
-        row += [first.seconds - again.seconds, 1e3 * again.seconds / len(targets), int((~again.held).sum())]
+        row += [
+            max(first.seconds - again.seconds, 0),
+            1e3 * again.seconds / len(targets),
+            int((~again.held).sum()),
+        ]
     hub = np.array([np.argmax(degrees * (victim.predictions == case.graph.labels))])
     row += [degrees[hub[0]], case.attack("auto", hub, case.budgets(hub, 0.25, 0.5, 1), victim=victim).seconds]
     return [*row, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024]

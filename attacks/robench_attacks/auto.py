@@ -19,15 +19,23 @@ from robench_attacks.pgd import PGD
 from robench_attacks.selection import least, leave_one_out, ranks
 
 Improve = Callable[[Incumbents, Ints], None]
+_HUB_DEGREE = 500
+_SMALL_GRAPH = 10_000  # nodes
 _MOST_PRUNED = 32  # pruning is quadratic in the moves
 
 
 class Stage(NamedTuple):
-    """A dear stage is kept for targets that have at most the share `within` of their clean margin left."""
+    """One search of the ensemble.
+
+    Attributes:
+        within: keeps a dear stage for targets that have at most this share of their clean margin left.
+        hubs: whether it takes hubs too. On those a trial is dear, and one move changes next to nothing.
+    """
 
     member: str
     improve: Improve
     within: float | None = None
+    hubs: bool = False
 
 
 @register_attack("auto")
@@ -38,9 +46,9 @@ class Auto(Attack):
 
     def search(self, problem: Problem) -> Credited:
         best = Incumbents(problem)
-        clean = best.margins.copy()
+        clean, is_hub = best.margins.copy(), problem.graph.degrees[problem.targets] > _HUB_DEGREE
         for stage in self.stages():
-            live = best.standing
+            live = best.standing[stage.hubs | ~is_hub[best.standing]]
             if stage.within is not None:
                 live = live[best.margins[live] <= stage.within * clean[live]]
             if len(live):
@@ -50,17 +58,15 @@ class Auto(Attack):
 
     def stages(self) -> list[Stage]:
         return [
-            Stage("pgd", PGD().improve),
-            Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, direct=8, indirect=4).improve),
-            Stage("transfer", transfer),
+            Stage("pgd", PGD().improve, hubs=True),
+            Stage("greedy", Greedy(trials=16, rivals=2, swaps=0, direct=8, indirect=4).improve, hubs=True),
+            Stage("transfer", transfer, hubs=True),
             Stage("transfer", if_misled(transfer_by_rival)),
             Stage("evolution", resumed(Evolution(generations=4, genes=64).evolve)),
             Stage("greedy", Greedy(trials=32, rivals=6, swaps=2).improve, within=0.3),
             Stage("greedy", Greedy(trials=40, rivals=2).branch, within=0.2),
             Stage("evolution", Evolution().improve, within=0.2),
-            Stage(
-                "greedy", Greedy(trials=96, rivals=2, swaps=4, direct=2048, indirect=96).improve, within=0.15
-            ),
+            Stage("greedy", widest_greedy, within=0.15),
         ]
 
 
@@ -90,6 +96,12 @@ def transfer_by_rival(best: Incumbents, live: Ints) -> None:
     grown = Greedy(trials=4, direct=4, indirect=2).grow(replace(climbers, best=elsewhere))
     starts = climbers.tried(np.arange(len(climbers)), grown.made)
     Evolution(generations=6, genes=48).evolve(starts.where(ranks(starts.owners, starts.margins) < 2))
+
+
+def widest_greedy(best: Incumbents, live: Ints) -> None:
+    """No field outgrows its graph, so on a small one thousands of far ends cost little more than a few."""
+    direct, indirect = (2048, 96) if best.problem.graph.num_nodes <= _SMALL_GRAPH else (128, 32)
+    Greedy(trials=96, rivals=2, swaps=4, direct=direct, indirect=indirect).improve(best, live)
 
 
 def _pruned(best: Incumbents) -> Moves:
