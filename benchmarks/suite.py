@@ -7,7 +7,6 @@ The graphs are generated with a seed that nothing was tuned on. Every case start
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -25,17 +24,20 @@ from robench.runner.store import Store
 
 GRAPHS = ["synthetic:nodes=1000,seed=7", "synthetic:nodes=30000,seed=7"]
 PLUGIN = Path(__file__).parent.parent / "examples" / "my_defense.py"
+# A child starts with its parent's peak memory, so commands are started from a small process.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def command(*words):
     """Wall seconds, and the peak megabytes of its largest process."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, "-m", "robench", *map(str, words)], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"failed: robench {' '.join(map(str, words))}")
-    return time.perf_counter() - start, usage.ru_maxrss // 1024
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "robench", *map(str, words)]
+    seconds, kilobytes = subprocess.run(line, capture_output=True, check=True).stdout.split()
+    return float(seconds), int(kilobytes) // 1024
 
 
 def call(function):
@@ -111,7 +113,7 @@ def measure(dataset, epochs, folder):
 
 
 def workers(folder):
-    words = ["run", "--attack", "auto", "--defense", "bbrw-gcn", "--splits", 12, "--targets", 100]
+    words = ["run", "--attack", "auto", "--defense", "bbrw-gcn", "--splits", 16, "--targets", 100]
     one, two = (command(*words, "--jobs", jobs, "--store", folder / str(jobs))[0] for jobs in (1, 2))
     print(f"One worker: {one:.0f} s. Two: {two:.0f} s, or {one / two:.2f} times the throughput.")
 

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -159,4 +161,17 @@ def _library_folders() -> tuple[str, ...]:
 
 
 def _is_installed(path: Path) -> bool:
-    return str(path).startswith(_library_folders()) or "site-packages" in path.parts
+    if str(path).startswith(_library_folders()) or "site-packages" in path.parts:
+        return True
+    return any(
+        part.stem in _installed_in(part.parent)
+        for part in (path, *path.parents)
+        if str(part.parent) in sys.path
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> frozenset[str]:
+    """The top-level modules that an installer put there, as `pip install --target` does."""
+    records = [package.read_text("RECORD") or "" for package in distributions(path=[str(folder)])]
+    return frozenset(re.split("[/.,]", line)[0] for record in records for line in record.splitlines())
