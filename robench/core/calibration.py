@@ -133,7 +133,11 @@ class Calibration:
         if self._model.graph.num_nodes <= _SMALL_GRAPH:
             yield Reach(self._model.graph.num_nodes if hops is None else hops, induced=True)
         elif taped:
-            yield Reach(min(2, 2 if hops is None else hops), replayed=True, hub_degree=_HUB_DEGREE)
+            shallow = Reach(2 if hops is None else min(2, hops), replayed=True)
+            yield replace(shallow, hub_degree=_HUB_DEGREE)
+            if hops is not None and hops <= 3:  # a deep field would be larger than the exact one
+                yield shallow
+                return
             yield from (Reach(r, replayed=True, deep=True, hub_degree=_HUB_DEGREE) for r in (2, 3, 4))
             yield from (Reach(r, replayed=True, deep=True) for r in (3, 4))
         else:
