@@ -11,11 +11,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from robench.graph import ops
+from robench.graph import attention, ops
 from robench.graph.features import as_dense
 from robench.graph.messages import differences
 from robench.graph.pattern import Pattern
-from robench.graph.tape import Reading, Reduction
+from robench.graph.tape import Reading, Reduction, Tape
 
 Result = TypeVar("Result")
 
@@ -146,12 +146,35 @@ class Adjacency:
         values, messages = self._promoted(messages)
         return self._reduced("messages", ops.weighted_sum(self._pattern, values, messages), values, messages)
 
+    def head_product(self, weights: Tensor, dense: Tensor) -> Tensor:
+        """(this ∘ weights[:, k]) @ the k-th block of `dense`'s columns, for each head k, side by side."""
+        self._read("reweights")
+        if weights.dim() != 2 or len(weights) != len(self._values):
+            raise ValueError(
+                f"head_product needs a row of weights for each of the {len(self._values)} entries"
+            )
+        if dense.dim() != 2 or not weights.shape[1] or dense.shape[1] % weights.shape[1]:
+            raise ValueError(f"head_product needs as many columns for each of the {weights.shape[1]} heads")
+        values, dense = self._promoted(self._per_node(dense))
+        pattern, weights = self._pattern, weights.to(dense.dtype)
+        recorded = isinstance(pattern.surroundings, Tape)  # nothing else reads the messages, which are large
+        terms = attention.head_messages(pattern, weights, dense) if recorded else dense
+        return self._reduced(
+            "messages", attention.head_product(pattern, values, weights, dense), values, terms
+        )
+
     def row_sums(self) -> Tensor:
         return self._reduced("sum", ops.row_sums(self._pattern, self._values), self._values, self._values)
 
     def row_max(self, scores: Tensor) -> Tensor:
         """Each row's largest score among its positive entries, or 0. It steadies a softmax: no gradient."""
         return self._reduced("order", ops.row_max(self._pattern, self._values, scores), self._values, scores)
+
+    def neighbour_max(self, dense: Tensor) -> Tensor:
+        """As `row_max`, for scores that belong to the neighbours: one row a node, column by column."""
+        self._read("entries")
+        peaks = attention.neighbour_max(self._pattern, self._values, self._per_node(dense))
+        return self._reduced("order", peaks, self._values, dense)
 
     def row_median(self, dense: Tensor) -> Tensor:
         """Each row's weighted median of its neighbours' rows of `dense`, column by column; 0 if empty."""
@@ -165,6 +188,14 @@ class Adjacency:
         if left.shape != right.shape:
             raise ValueError("distances needs two matrices of one shape")
         return ops.distances(self._pattern, self._per_node(left), right)
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """left[u] · right[v] for each entry (u, v)."""
+        return attention.dots(self._pattern, *self._ends(left, right))
+
+    def sums(self, left: Tensor, right: Tensor) -> Tensor:
+        """left[u] + right[v] for each entry (u, v)."""
+        return attention.sums(self._pattern, *self._ends(left, right))
 
     def differences(self, dense: Tensor) -> Tensor:
         """dense[u] − dense[v] for each entry (u, v), as messages for `weighted_sum`."""
@@ -235,6 +266,12 @@ class Adjacency:
         if len(tensor) != self.num_nodes:
             raise ValueError(f"expected one row for each of the {self.num_nodes} nodes, not {len(tensor)}")
         return tensor
+
+    def _ends(self, left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
+        self._read("entries")
+        if left.dim() != 2 or left.shape != right.shape:
+            raise ValueError("expected two matrices of one shape")
+        return self._per_node(left), right
 
     def _spread(self, by_node: Tensor, ends: np.ndarray) -> Tensor:
         """For each entry, the value of one of its ends, from a vector or a column."""

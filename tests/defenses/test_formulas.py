@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 import torch
-from torch.nn.functional import elu
+from torch.nn.functional import elu, leaky_relu, normalize
 from torch.testing import assert_close
 
 from robench import Adjacency
@@ -62,10 +62,10 @@ def appnp(m, x, a, operator=symmetric):
     return z
 
 
-def jaccard_gcn(m, x, a):
+def jaccard_gcn(m, x, a, operator=symmetric):
     has = x != 0
     similarity = (has[:, None] & has).sum(2) / (has[:, None] | has).sum(2).clamp(min=1)
-    return gcn(m, x, a * (similarity >= m.threshold))
+    return gcn(m, x, a * (similarity >= m.threshold), operator)
 
 
 def rgcn(m, x, a):
@@ -80,8 +80,8 @@ def rgcn(m, x, a):
     return mean
 
 
-def grand(m, x, a):
-    mixed = sum(symmetric(a).matrix_power(k) for k in range(9)) / 9
+def grand(m, x, a, operator=symmetric):
+    mixed = sum(operator(a).matrix_power(k) for k in range(9)) / 9
     h = (mixed @ (0.5 * unit_rows(x)) @ m.first.weight + m.first_bias).relu()
     return h @ m.second.weight + m.second.bias
 
@@ -152,6 +152,74 @@ def out_hop(m, x, a):
     return walk(a, 1) @ mlp(m, x, a)
 
 
+def gat(m, x, a):
+    for layer in m.first, m.second:
+        heads = []
+        for k, z in enumerate((x @ layer.linear.weight).chunk(len(layer.own), 1)):
+            scores = leaky_relu((z @ layer.own[k])[:, None] + z @ layer.other[k], 0.2)
+            weights = (either(a) + eye(a)) * scores.exp()
+            heads.append(weights @ z / weights.sum(1, keepdim=True))
+        out = torch.cat(heads, 1) + layer.bias
+        x = elu(out)
+    return out
+
+
+def mean_of(a):
+    return a / a.sum(1, keepdim=True).clamp(min=1)
+
+
+def sage(m, x, a):
+    for own, others in (m.first_own, m.first_others), (m.second_own, m.second_others):
+        out = x @ own.weight + mean_of(either(a)) @ x @ others.weight + own.bias
+        x = out.relu()
+    return out
+
+
+def dir_gnn(m, x, a):
+    p = a / (a.sum(1).clamp(min=1)[:, None] * a.sum(0).clamp(min=1)).sqrt()
+    along, against = (mean_of(a), mean_of(a.T)) if m.mean else (p, p.T)
+    for layer in m.first, m.second:
+        out = m.alpha * along @ x @ layer.outward.weight + (1 - m.alpha) * against @ x @ layer.inward.weight
+        out = out + x @ layer.own.weight + layer.own.bias
+        x = out.relu()
+    return out
+
+
+def gnn_guard(m, x, a):
+    def guarded(h):
+        c = normalize(h) @ normalize(h).T
+        c, s = c * (c >= m.threshold), either(a) * (1 - eye(a))
+        k, total = (s * (c > 0)).sum(1, keepdim=True), (s * c).sum(1, keepdim=True)
+        # In an empty row, the limit as any one link's weight goes to 0.
+        others = torch.where(k > 0, s * c / (total + (k == 0)) * k, s * (c > 0))
+        return (others + eye(a)) / (k + 1)
+
+    h, beta = (guarded(x) @ x @ m.first.weight + m.first_bias).relu(), m.memory.sigmoid()
+    return (beta * guarded(x) + (1 - beta) * guarded(h)) @ h @ m.second.weight + m.second_bias
+
+
+def rung_weights(m, f):
+    y = (((f[:, None] - f).square().sum(2) + 1e-12).sqrt() + 0.01).sqrt()
+    return (1 / (2 * y) - 1 / (2 * m.gamma)).clamp(min=0) * (1 - eye(f))
+
+
+def rung(m, x, a):
+    d = 1 + either(a).sum(1, keepdim=True)
+    f = h = mlp(m, x, a)
+    for _ in range(10):
+        w = rung_weights(m, f / d.sqrt())
+        f = ((w * symmetric(a)) @ f + h / 9) / ((w * either(a)).sum(1, keepdim=True) / d + 1 / 9)
+    return f
+
+
+def walking_rung(m, x, a):
+    f = h = mlp(m, x, a)
+    for _ in range(10):
+        w = rung_weights(m, f) * walk(a)
+        f = (w @ f + h / 9) / (w.sum(1, keepdim=True) + 1 / 9)
+    return f
+
+
 FORMULAS = {
     "mlp": mlp,
     "distilled-mlp": mlp,
@@ -168,8 +236,20 @@ FORMULAS = {
     "appnp-rw-out": partial(appnp, operator=partial(walk, beta=1)),
     "appnp-rw-in": partial(appnp, operator=partial(walk, beta=0)),
     "jaccard-gcn:threshold=0.19": jaccard_gcn,
+    "bbrw-jaccard-gcn:threshold=0.19": partial(jaccard_gcn, operator=walk),
     "rgcn": rgcn,
     "grand": grand,
+    "bbrw-grand": partial(grand, operator=walk),
+    "gat:heads=1": gat,
+    "gat:heads=3": gat,
+    "sage": sage,
+    "dir-gnn": dir_gnn,
+    "dir-gnn:alpha=0.8,mean=true": dir_gnn,
+    "gnn-guard": gnn_guard,
+    "gnn-guard:threshold=0.4": gnn_guard,
+    "rung": rung,
+    "rung:gamma=1.2": rung,
+    "bbrw-rung": walking_rung,
     "elastic-gnn:lambda1=0.7": elastic,
     "soft-median": partial(gcn, aggregate=soft_median),
     "bbrw-soft-median": partial(gcn, operator=walk, aggregate=soft_median),

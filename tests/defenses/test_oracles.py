@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import torch
 from deeprobust.graph.defense import GCNJaccard
 from deeprobust.graph.defense.r_gcn import GGCL_D, GGCL_F
-from torch.nn.functional import normalize
+from torch.nn.functional import elu, normalize
 from torch.testing import assert_close
 from torch_geometric import nn as pyg
 from torch_geometric_signed_directed import nn as pygsd
@@ -50,6 +50,45 @@ def test_gcn(build, x, links):
 def test_appnp_and_elastic_gnn_without_its_l21_term(spec, alpha, build, x, links):
     model = build(spec)
     assert_close(logits(model, x, links), pyg.APPNP(10, alpha)(model.mlp(x), *edges(both_ways(links))))
+
+
+def test_gat(build, x, links):
+    model, h = build("gat:heads=3"), x
+    for layer in model.first, model.second:
+        heads, width = layer.own.shape
+        values = {
+            "lin.weight": layer.linear.weight.T,
+            "att_dst": layer.own[None],
+            "att_src": layer.other[None],
+            "bias": layer.bias,
+        }
+        expected = with_weights(pyg.GATConv(h.shape[1], width, heads), values)(h, edges(both_ways(links))[0])
+        h = elu(expected)
+    assert_close(logits(model, x, links), expected)
+
+
+def test_sage(build, x, links):
+    model, h = build("sage"), x
+    for own, others in (model.first_own, model.first_others), (model.second_own, model.second_others):
+        values = {"lin_l.weight": others.weight.T, "lin_l.bias": own.bias, "lin_r.weight": own.weight.T}
+        expected = with_weights(pyg.SAGEConv(*own.weight.shape), values)(h, edges(both_ways(links))[0])
+        h = expected.relu()
+    assert_close(logits(model, x, links), expected)
+
+
+def test_dir_gnn_with_means(build, x, links):
+    model, h = build("dir-gnn:alpha=0.8,mean=true"), x
+    for layer in model.first, model.second:
+        values = {
+            "conv_out.lin_l.weight": layer.outward.weight.T,
+            "conv_in.lin_l.weight": layer.inward.weight.T,
+            "lin.weight": layer.own.weight.T,
+            "lin.bias": layer.own.bias,
+        }
+        conv = pyg.DirGNNConv(pyg.SAGEConv(*layer.own.weight.shape, root_weight=False, bias=False), alpha=0.8)
+        expected = with_weights(conv, values)(h, links.nonzero().T)
+        h = expected.relu()
+    assert_close(logits(model, x, links), expected)
 
 
 def test_soft_median_at_a_high_temperature_is_gcn(build, x, links):

@@ -92,6 +92,12 @@ def test_it_learns_and_its_weights_reload(name, citations):
         "soft-median:temperature=0",
         "digcn:alpha=0",
         "magnet:q=3",
+        "gat:heads=0",
+        "sage:hidden=0",
+        "dir-gnn:alpha=2",
+        "gnn-guard:threshold=-1",
+        "rung:gamma=0",
+        "rung:lam=0",
     ],
 )
 def test_a_value_out_of_range_is_named(spec, build):
