@@ -152,6 +152,11 @@ def out_hop(m, x, a):
     return walk(a, 1) @ mlp(m, x, a)
 
 
+def bounded(m, x, a):
+    h = mlp(m.student, x, a)
+    return h + m.bound * either(a) @ eye(h.T)[h.argmax(1)] / (1 + either(a).sum(1, keepdim=True))
+
+
 def gat(m, x, a):
     for layer in m.first, m.second:
         heads = []
@@ -225,6 +230,7 @@ FORMULAS = {
     "distilled-mlp": mlp,
     "out-hop": out_hop,
     "distilled-out-hop": out_hop,
+    "distilled-bounded": bounded,
     "gcn": gcn,
     "bbrw-gcn": partial(gcn, operator=walk),
     "bbrw-gcn:beta=0.75,self_loops=dangling": partial(gcn, operator=partial(loopless_walk, beta=0.75)),
