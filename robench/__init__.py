@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from robench.core.attack import Problem as Problem
     from robench.core.attack import Unsupported as Unsupported
     from robench.core.defense import Defense as Defense
+    from robench.core.global_problem import GlobalProblem as GlobalProblem
     from robench.core.registry import register_attack as register_attack
     from robench.core.registry import register_dataset as register_dataset
     from robench.core.registry import register_defense as register_defense
@@ -35,6 +36,7 @@ _EXPORTS = {
     "api": ["run", "tune"],
     "core.attack": ["Attack", "Problem", "Unsupported"],
     "core.defense": ["Defense"],
+    "core.global_problem": ["GlobalProblem"],
     "core.registry": ["register_attack", "register_dataset", "register_defense", "register_threat"],
     "core.threats": ["Threat"],
     "data.dataset": ["Dataset"],

@@ -14,7 +14,7 @@ from robench.errors import UsageError
 from robench.report.results import Results
 from robench.runner import tuned, tuning
 from robench.runner.benchmark import Benchmark
-from robench.runner.methods import resolve_all, resolve_attacks
+from robench.runner.methods import resolve_all, resolve_attacks, unasked_attacks
 from robench.runner.options import (
     SPLIT_COUNT,
     STORE,
@@ -41,6 +41,8 @@ def run(
     threat: Any = None,
     mode: str | list[str] | None = None,
     replay: str | list[str] | None = None,
+    scope: str | None = None,
+    stage: str = "evasion",
     budget: Numbers | None = None,
     flips: Numbers | None = None,
     max_flips: int | None = None,
@@ -81,7 +83,11 @@ def run(
         split=split,
         setting=setting,
         seed=seed,
+        scope=scope,
+        stage=stage,
     )
+    if certify and options.scope == "global":
+        raise UsageError("--certify tries single flips against one target, so it needs --scope targeted.")
     modes = checked_modes(mode or []) + [REPLAY + source for source in dict.fromkeys(as_list(replay))]
     varied = None if sweep is None else Sweep.parse(sweep)
     if plot is not None:
@@ -94,6 +100,7 @@ def run(
     )
     benchmark = Benchmark(
         attacks=resolve_attacks(_required("attack", attack), resolve_all("threat", as_list(threat))),
+        unasked=unasked_attacks(as_list(attack)),
         defenses=resolve_all("defense", _required("defense", defense)),
         datasets=_datasets(dataset),
         modes=modes or ["adaptive"],

@@ -8,11 +8,14 @@ import numpy as np
 
 from robench.arrays import Ints
 from robench.core.attack import Attack, Credited, Problem
+from robench.core.global_problem import GlobalProblem
 from robench.core.margins import margins
 from robench.core.registry import register_attack
 from robench.graph.moves import Moves
 from robench_attacks.climbers import Climbers
 from robench_attacks.evolution import Evolution
+from robench_attacks.global_greedy import Spender
+from robench_attacks.global_leader import Leader
 from robench_attacks.greedy import Greedy
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.pgd import PGD
@@ -21,6 +24,7 @@ from robench_attacks.selection import least, leave_one_out, ranks
 Improve = Callable[[Incumbents, Ints], None]
 _HUB_DEGREE = 500
 _SMALL_GRAPH = 10_000  # nodes
+_GLOBAL_SWAPS = 25
 _MOST_PRUNED = 32  # pruning is quadratic in the moves
 
 
@@ -55,6 +59,21 @@ class Auto(Attack):
                 best.member = stage.member
                 stage.improve(best, live)
         return Credited(_pruned(best), best.finders.tolist())
+
+    def search_global(self, problem: GlobalProblem) -> Credited:
+        leader = Leader(problem)
+        spender = Spender(leader)
+        stages: list[tuple[str, Callable[[], None]]] = [
+            ("greedy", spender.spend),
+            ("pgd", lambda: PGD().improve_global(leader)),
+            ("transfer", lambda: leader.attempt(_against_surrogate(problem))),
+            ("greedy", lambda: spender.swap(_GLOBAL_SWAPS)),
+        ]
+        for member, improve in stages:
+            if not leader.finished:
+                leader.member = member
+                improve()
+        return Credited(leader.moves, [leader.finder])
 
     def stages(self) -> list[Stage]:
         return [
@@ -102,6 +121,11 @@ def widest_greedy(best: Incumbents, live: Ints) -> None:
     """No field outgrows its graph, so on a small one thousands of far ends cost little more than a few."""
     direct, indirect = (2048, 96) if best.problem.graph.num_nodes <= _SMALL_GRAPH else (128, 32)
     Greedy(trials=96, rivals=2, swaps=4, direct=direct, indirect=indirect).improve(best, live)
+
+
+def _against_surrogate(problem: GlobalProblem) -> Moves:
+    nothing = Moves.none(1, problem.threat.paired)
+    return Greedy(swaps=0).search_global(replace(problem, victim=problem.victim.surrogate, earlier=nothing))
 
 
 def _pruned(best: Incumbents) -> Moves:

@@ -5,9 +5,12 @@ import numpy as np
 from robench.arrays import Bools, Floats, Ints
 from robench.core.registry import register_attack
 from robench.graph.moves import Moves, occurrences
-from robench_attacks.base import Search, at_least
+from robench_attacks.base import GlobalSearch, Search, at_least
 from robench_attacks.candidates import Breadth, candidates, shortlist
 from robench_attacks.climbers import Climbers
+from robench_attacks.global_descent import GLOBAL_STEPS
+from robench_attacks.global_greedy import Spender
+from robench_attacks.global_leader import Leader
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.selection import leave_one_out, ranks, singles, top, top_affordable, unavailable
 
@@ -20,7 +23,7 @@ _LEAST_GAIN = 1e-4
 
 
 @register_attack("greedy")
-class Greedy(Search):
+class Greedy(Search, GlobalSearch):
     """Add the move that lowers the margin most, of those that the gradient shortlists; then swap.
 
     Args:
@@ -42,6 +45,11 @@ class Greedy(Search):
     def improve(self, best: Incumbents, live: Ints) -> None:
         self.grow(Climbers.fresh(best, live, self.rivals))
         self.swap(Climbers.resumed(best, live[~best.broken[live]]))
+
+    def improve_global(self, leader: Leader) -> None:
+        spender = Spender(leader)
+        spender.spend()
+        spender.swap(GLOBAL_STEPS * self.swaps)
 
     def grow(self, climbers: Climbers) -> Climbers:
         """Spend each budget. Even a move that does not help is made: it may open the way to one that does."""

@@ -9,10 +9,13 @@ from robench.core.attack import Problem
 from robench.core.margins import ranked_rivals
 from robench.core.registry import register_attack
 from robench.graph.moves import Moves
-from robench_attacks.base import Search, at_least
+from robench_attacks.base import GlobalSearch, Search, at_least
 from robench_attacks.candidates import Breadth, candidates, shortlist
 from robench_attacks.climbers import Climbers
 from robench_attacks.descent import attempt_samples, largest_shares, step
+from robench_attacks.global_descent import GLOBAL_STEPS, descend
+from robench_attacks.global_leader import Leader
+from robench_attacks.global_proposals import Proposals, block_size
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.selection import singles, top_affordable
 
@@ -22,7 +25,7 @@ _ROUNDING_PERIOD = 6
 
 
 @register_attack("pgd")
-class PGD(Search):
+class PGD(Search, GlobalSearch):
     """Projected gradient descent on the logit margin.
 
     Args:
@@ -50,6 +53,10 @@ class PGD(Search):
             best.attempt(live, start)
             moves = (start + moves).distinct(victim.graph.num_nodes)
             self._descend(best, live, moves, moves.among_first(start.counts).astype(np.float32))
+
+    def improve_global(self, leader: Leader) -> None:
+        redraw, size = Proposals(leader.problem, leader.guide), block_size(leader.problem)
+        descend(leader, redraw, size, GLOBAL_STEPS * self.steps, self.step_size, self.samples)
 
     def against_surrogate(self, problem: Problem) -> Moves:
         return self.search(replace(problem, victim=problem.victim.surrogate, stop_early=False))

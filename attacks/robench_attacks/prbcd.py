@@ -5,22 +5,25 @@ import numpy as np
 from robench.arrays import Ints
 from robench.core.registry import register_attack
 from robench.graph.moves import Moves
-from robench_attacks.base import Search, at_least
+from robench_attacks.base import GlobalSearch, Search, at_least
 from robench_attacks.descent import attempt_samples, largest_shares, step
+from robench_attacks.global_descent import GLOBAL_STEPS, descend
+from robench_attacks.global_leader import Aims, Leader
+from robench_attacks.global_proposals import listed, scattered
 from robench_attacks.incumbents import Incumbents
 from robench_attacks.sampling import random_moves
 from robench_attacks.selection import top
 
 
 @register_attack("prbcd")
-class PRBCD(Search):
+class PRBCD(Search, GlobalSearch):
     """PGD on a random block of moves, whose weaker half is drawn anew in each epoch.
 
     Unlike the original, it draws only moves with an end within two links of the target, as no others
     have much gradient, and it follows the logit margin with normalised steps.
 
     Args:
-        block: moves drawn for each target, beyond four a unit of budget.
+        block: moves drawn for each target, beyond four a unit of budget; 64 times as many for all at once.
         epochs: epochs that redraw the block.
         refinements: further epochs on the last block, with shrinking steps.
     """
@@ -49,3 +52,12 @@ class PRBCD(Search):
             if not len(live):
                 return
         attempt_samples(best, live, moves, p, 19)
+
+    def improve_global(self, leader: Leader) -> None:
+        problem = leader.problem
+
+        def redraw(aims: Aims, kept: Moves, count: int) -> Moves:
+            return listed(problem, [scattered(problem, count, walk=0.5)], kept)
+
+        size, steps = 64 * self.block + 4 * problem.budget, GLOBAL_STEPS * (self.epochs + self.refinements)
+        descend(leader, redraw, size, steps, step_size=1.0, samples=19)

@@ -19,9 +19,9 @@ def random_links(problem: Problem, counts: Ints, walk: float) -> Links:
     near, walking = problem.targets[owners], np.ones(len(owners), bool)
     for _ in range(2):
         walking &= rng.random(len(owners)) < walk
-        near = np.where(walking, _neighbour(problem, near), near)
+        near = np.where(walking, neighbour(problem, near), near)
     anywhere = rng.integers(graph.num_nodes, size=len(owners))
-    far = np.where(rng.random(len(owners)) < 0.25, _neighbour(problem, near), anywhere)
+    far = np.where(rng.random(len(owners)) < 0.25, neighbour(problem, near), anywhere)
     if (sources := problem.threat.sources()) is not None and len(sources):
         return owners, rng.choice(sources, len(owners)), near
     outward = rng.random(len(owners)) < 0.5
@@ -33,7 +33,7 @@ def random_moves(problem: Problem, counts: Ints, walk: float, made: Moves | None
     return legal_moves(problem, [random_links(problem, counts, walk)], made)
 
 
-def _neighbour(problem: Problem, nodes: Ints) -> Ints:
+def neighbour(problem: Problem, nodes: Ints) -> Ints:
     """An isolated node stands in for its own neighbour."""
     pattern = problem.graph.pattern
     starts, ends = pattern.ptr[nodes], pattern.ptr[nodes + 1]

@@ -36,7 +36,7 @@ def explain(
     from robench.report.explanation import FORMATS
     from robench.report.explanation_plot import plot_explanation
     from robench.runner import explain as replay
-    from robench.runner.edge_list import find_outcome
+    from robench.runner.edge_list import find_outcome, targeted
     from robench.runner.options import one_of
     from robench.runner.store import Store
     from robench.runner.stored import current_and_outdated, select, with_protocol
@@ -45,7 +45,7 @@ def explain(
     with Store(store) as opened, redirect_stdout(sys.stderr):  # a defense may print
         cells, _ = current_and_outdated(opened)
         cells = select(cells, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
-        cells = with_protocol(cells, setting=setting, seed=seed)
+        cells = targeted(with_protocol(cells, setting=setting, seed=seed))
         if target is None:
             split, target = _first_broken(cells, split, budget)
         cell, outcome = find_outcome(cells, target, split, budget)

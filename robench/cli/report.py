@@ -35,6 +35,8 @@ def report(
     threat: Names = None,
     mode: Names = None,
     setting: Annotated[str | None, _AS_RUN] = None,
+    scope: Annotated[str | None, _AS_RUN] = None,
+    stage: Annotated[str | None, _AS_RUN] = None,
     seed: Annotated[int | None, _AS_RUN] = None,
     splits: Annotated[int | None, _AS_RUN] = None,
     targets: Annotated[int | None, _AS_RUN] = None,
@@ -52,7 +54,9 @@ def report(
     with Store(store) as opened:
         stored, _ = current_and_outdated(opened)
     cells = select(stored, dataset=dataset, defense=defense, attack=attack, threat=threat, mode=mode)
-    cells = with_protocol(cells, setting=setting, seed=seed, splits=splits, targets=targets)
+    cells = with_protocol(
+        cells, setting=setting, scope=scope, stage=stage, seed=seed, splits=splits, targets=targets
+    )
     shown = set(map(id, cells))
     results = Results(cells, unshown=[cell for cell in stored if id(cell) not in shown])
     table = results.render_comparison(*compare, format) if compare else results.render(format, by)

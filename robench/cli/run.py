@@ -32,7 +32,16 @@ def run(
     untuned: Annotated[
         bool, Option("--untuned", help="Ignore tuned choices.", rich_help_panel=METHODS)
     ] = False,
-    budget: Annotated[str | None, _how("RATES", "Budgets, as rates of the degree.", "0.25,0.5,1")] = None,
+    scope: Annotated[
+        str | None, _how("SCOPE", "targeted, or global: all targets at once.", "targeted")
+    ] = None,
+    stage: Annotated[
+        str, _how("STAGE", "evasion, or poisoning: train on the attacked graph.", True)
+    ] = "evasion",
+    budget: Annotated[
+        str | None,
+        _how("RATES", "Rates of the degree; if global, of all links.", "0.25,0.5,1; 0.01,0.05,0.1"),
+    ] = None,
     flips: Annotated[str | None, _how("COUNTS", "Budgets as counts instead, such as 1,2.")] = None,
     max_flips: Annotated[int | None, _how("N", "A cap on any target's budget.")] = None,
     splits: Annotated[int, _how("N", "How many seeded splits.", True)] = 10,

@@ -7,10 +7,13 @@ import numpy as np
 from robench.contract.defenses import briefly_fitted
 from robench.contract.findings import Breach, Finding, NotApplicable, finding
 from robench.core.attack import Unsupported
+from robench.core.global_problem import GlobalProblem
 from robench.core.registry import Method, names, resolve
+from robench.core.threats import Threat
 from robench.core.victim import Victim
 from robench.data.splits import training_graph
 from robench.graph.graph import Graph, Split
+from robench.runner.global_scope import search_global
 from robench.runner.search import search
 
 _TARGETS = 4
@@ -25,13 +28,20 @@ def check_attack(method: Method, graph: Graph, split: Split) -> list[Finding]:
     allowed = np.array([[1], [3]]).repeat(len(targets), axis=1)
     known = training_graph(graph, split, targets[:0]).labels
 
+    def answers(rules: Threat) -> list[object]:
+        attack = method.without("threat").build()
+        found = []
+        if "targeted" in attack.games:
+            found.append(search(victim, attack, rules, targets, allowed, known, seed=0))
+        if "poisoning" in attack.games:
+            problem = GlobalProblem.of(victim, rules, targets, known, split.train, 0, attack.poisons_only)
+            found.append(search_global(attack, problem, allowed[:, 0]))
+        return [answer.moves for answer in found]
+
     def under(threat: str) -> None:
         rules = resolve("threat", threat).build().bind(graph, 0)
         try:
-            first, second = (
-                search(victim, method.without("threat").build(), rules, targets, allowed, known, seed=0).moves
-                for _ in range(2)
-            )
+            first, second = answers(rules), answers(rules)
         except Unsupported as reason:
             raise NotApplicable(str(reason)) from reason
         if first != second:
@@ -72,6 +82,12 @@ def check_threat(method: Method, graph: Graph, split: Split) -> list[Finding]:
             raise Breach("It allows an out-link of the target. Forbid that, or set locks_out_links = False.")
         if threat.paired and not np.array_equal(answer, allows(target, v, u)):
             raise Breach("It is paired, so allows must give one answer for (u, v) and (v, u).")
+        third = (u != target) & (v != target)
+        verdicts = np.stack([u, v, answer, threat.rationed(*moves)], 1)[third]
+        if threat.reads_ends and len(np.unique(verdicts, axis=0)) > len(np.unique(verdicts[:, :2], axis=0)):
+            raise Breach(
+                "Two targets that are not a move's ends get different answers. Set reads_ends = False."
+            )
         if (sources := threat.sources()) is not None and not np.isin(u[answer], sources).all():
             raise Breach("It allows moves from nodes that sources() leaves out. List them, or return None.")
 

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 
 from robench.arrays import Bools, Floats, Ints
 from robench.core.margins import margins
+from robench.core.records import Game
 from robench.core.threats import Threat
 from robench.errors import RobenchError
 from robench.graph.graph import Graph
 from robench.graph.moves import Moves
 
 if TYPE_CHECKING:
+    from robench.core.global_problem import GlobalProblem
     from robench.core.victim import Victim
 
 
@@ -102,10 +104,26 @@ class Attack:
 
     Attributes:
         version: for an attack whose results are ranked, raised whenever it changes.
+        poisons_only: its moves harm only a defense that is trained anew on them.
     """
 
     version: int | None = None
+    poisons_only: bool = False
+
+    @property
+    def games(self) -> list[Game]:
+        """What it can be run for, going by the methods that it defines."""
+        cls = type(self)
+        if cls.search_global is Attack.search_global:
+            return ["targeted"]
+        if self.poisons_only:
+            return ["poisoning"]
+        return ["global", "poisoning"] if cls.search is Attack.search else ["targeted", "global", "poisoning"]
 
     def search(self, problem: Problem) -> Sequence[ArrayLike] | Moves | Credited:
         """One list of moves (u, v) for each target. The runner checks and scores them."""
         raise NotImplementedError(f"{type(self).__name__} must define search(problem)")
+
+    def search_global(self, problem: GlobalProblem) -> ArrayLike | Moves | Credited:
+        """One list of moves (u, v) against all the targets at once. Optional."""
+        raise NotImplementedError

@@ -6,13 +6,20 @@ from typing import Any, Literal
 Name = str | int
 """A node or a class, as the user calls it."""
 
+Game = Literal["targeted", "global", "poisoning"]
+"""A scope and a stage together. Poisoning is always global."""
+
 PROTOCOL_VERSION = 1
 """Raised whenever a change to the framework can change a result."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One target at one budget."""
+    """One target at one budget.
+
+    In the global scope, `allowed` and `spent` are those of the whole perturbation, and `flips` holds its
+    links at this target.
+    """
 
     budget: float  # the rate, or the count under --flips
     target: Name
@@ -43,6 +50,7 @@ class SplitResult:
     outcomes: list[Outcome]
     flags: list[str] = field(default_factory=list)  # reasons to distrust the result, as short phrases
     notes: list[str] = field(default_factory=list)  # how it was measured, where that is not the usual way
+    perturbations: list[list[list[Name]]] = field(default_factory=list)  # if global: each budget's flips
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,14 @@ class Protocol:
     max_flips: int | None = None
     target_ids: tuple[Name, ...] | None = None
     version: int = PROTOCOL_VERSION
+    scope: str = "targeted"  # or global
+    stage: str = "evasion"  # or poisoning
+
+    @property
+    def game(self) -> Game:
+        if self.stage == "poisoning":
+            return "poisoning"
+        return "global" if self.scope == "global" else "targeted"
 
 
 @dataclass(frozen=True)

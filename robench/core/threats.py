@@ -22,13 +22,20 @@ class Threat:
     Attributes:
         paired: a move (u, v) names an unordered pair, not one link.
         locks_out_links: a promise that no out-link of the target can be flipped, which proofs rely on.
+        reads_ends: a promise that all targets but a move's own two ends get the same answer about it.
+            It makes global attacks fast, and a subclass with new rules must make it anew.
         graph, seed: set by `bind`. Random choices must depend on this seed and the target alone.
     """
 
     paired = False
     locks_out_links = False
+    reads_ends = False
     graph: Graph
     seed: int
+
+    def __init_subclass__(cls) -> None:
+        if vars(cls).keys() & {"allows", "rationed"} and "reads_ends" not in vars(cls):
+            cls.reads_ends = False
 
     def bind(self, graph: Graph, seed: int) -> Self:
         """This threat on one split of a graph."""
@@ -72,7 +79,7 @@ class Threat:
 class Restricted(Threat):
     """Any link but the target's own out-links."""
 
-    locks_out_links = True
+    locks_out_links = reads_ends = True
 
     def allows(self, target: Ints, u: Ints, v: Ints) -> Bools:
         return u != target
@@ -86,6 +93,8 @@ class PartlyRestricted(Threat):
         mask_rate: the locked share. 0 is the unrestricted directed threat.
         out_share: the most of the budget, rounded down, that may go to the target's other out-links.
     """
+
+    reads_ends = True
 
     def __init__(self, mask_rate: float = 0.5, out_share: float = 1.0) -> None:
         for name, share in ("mask_rate", mask_rate), ("out_share", out_share):
@@ -116,7 +125,7 @@ class PartlyRestricted(Threat):
 class Undirected(Threat):
     """Any unordered pair: remove the links between them if there is one, else add both."""
 
-    paired = True
+    paired = reads_ends = True
 
     def allows(self, target: Ints, u: Ints, v: Ints) -> Bools:
         return np.ones(len(u), bool)
@@ -131,7 +140,7 @@ class LinkSpam(Threat):
         owned: the owned nodes instead, by name; as text, joined by "+".
     """
 
-    locks_out_links = True
+    locks_out_links = reads_ends = True
 
     def __init__(self, count: int = 10, owned: str | int | Sequence[str | int] | None = None) -> None:
         if count < 1:

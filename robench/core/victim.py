@@ -16,6 +16,7 @@ from robench.core.model import VOTES, Model
 from robench.core.seeds import derive_seed
 from robench.core.views import Relaxation
 from robench.errors import MethodError
+from robench.graph.fields import WHOLE, Field
 from robench.graph.graph import Graph, read_only
 from robench.graph.moves import Moves
 
@@ -104,6 +105,11 @@ class Victim:
     def relax(self, targets: Ints, candidates: Moves) -> Relaxation:
         """For gradients by the candidate moves, taken from the surrogate if the defense has none."""
         return (self if self.has_gradient else self.surrogate)._search.relax(targets, candidates)
+
+    def whole_field(self, moves: Moves, applied: bool) -> Field:
+        """The whole graph with one list of moves made or, if not `applied`, listed as candidates."""
+        (field,) = self._whole.builder.build(WHOLE, np.zeros(1, np.int64), moves, applied)
+        return field
 
     def confirm_fields(self, targets: Ints, moves: Moves) -> bool:
         """Check a seeded sample of attacked targets on the whole graph. If they differ, use only that."""

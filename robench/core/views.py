@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from robench.arrays import Floats, Ints
 from robench.core.margins import best_rivals
@@ -66,36 +67,52 @@ class Relaxation:
         return logits, slopes
 
 
-class _Batch:
-    def __init__(self, model: Model, field: Field, paired: bool) -> None:
-        self.model, self.field = model, field
-        self.inputs: list[Any] = model.inputs(rows_of(field.nodes))
+class Blend:
+    """The link weights of a field whose candidate moves are each made by a share."""
+
+    def __init__(self, field: Field, paired: bool) -> None:
+        self.pattern = field.pattern
         weights, there = field.pattern.weights, field.slots
-        self.changes = [(there, 1 - 2 * weights[there])]
+        self._changes = [(there, 1 - 2 * weights[there])]
         if paired:
             back = field.pattern.mirror[there]
             unlinked = (weights[there] + weights[back] == 0).astype(np.float32)
-            self.changes = [(entries, unlinked - weights[entries]) for entries in (there, back)]
+            self._changes = [(entries, unlinked - weights[entries]) for entries in (there, back)]
+
+    def values(self, p: Floats) -> Tensor:
+        weights = self.pattern.weights.copy()
+        for entries, change in self._changes:
+            weights[entries] += change * p
+        return self.pattern.tensor(weights).requires_grad_()
+
+    def slopes(self, output: Tensor, values: Tensor, pull: Floats | None = None) -> Floats:
+        """The derivative of `output`, weighted by `pull`, by each share."""
+        slopes = np.zeros(len(self._changes[0][0]), np.float32)
+        if not output.requires_grad:
+            return slopes
+        weighted = None if pull is None else self.pattern.tensor(pull)
+        (by_entry,) = torch.autograd.grad(output, values, weighted, materialize_grads=True)
+        for entries, change in self._changes:
+            slopes += change * array(by_entry)[entries]
+        return np.where(np.isfinite(slopes), slopes, np.float32(0))
+
+
+class _Batch:
+    def __init__(self, model: Model, field: Field, paired: bool) -> None:
+        self.model, self.field, self.blend = model, field, Blend(field, paired)
+        self.inputs: list[Any] = model.inputs(rows_of(field.nodes))
 
     def gradient(
         self, p: Floats, labels: Ints, rivals: Ints | None, likelihood: bool
     ) -> tuple[Floats, Floats]:
-        pattern, weights = self.field.pattern, self.field.pattern.weights.copy()
-        for entries, change in self.changes:
-            weights[entries] += change * p
-        values = pattern.tensor(weights).requires_grad_()
+        pattern, values = self.field.pattern, self.blend.values(p)
         with torch.enable_grad():
             output = self.model.run(pattern, self.inputs, values)[pattern.tensor(self.field.roots)]
-        logits, slopes = array(output), np.zeros(len(p), np.float32)
-        if not output.requires_grad:
-            return logits, slopes
+        logits = array(output)
         rows, pull = np.arange(len(labels)), np.zeros_like(logits)
         if likelihood:
             pull -= array(output.softmax(1))
         else:
             pull[rows, best_rivals(logits, labels) if rivals is None else rivals] = -1
         pull[rows, labels] += 1
-        (by_entry,) = torch.autograd.grad(output, values, pattern.tensor(pull), materialize_grads=True)
-        for entries, change in self.changes:
-            slopes += change * array(by_entry)[entries]
-        return logits, np.where(np.isfinite(slopes), slopes, np.float32(0))
+        return logits, self.blend.slopes(output, values, pull)

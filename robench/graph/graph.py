@@ -6,7 +6,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -85,6 +85,11 @@ class Graph:
         for stale in "y", "digest":
             vars(graph).pop(stale, None)
         return graph
+
+    def flipped(self, links: Ints) -> Graph:
+        """The graph without those of these links that it has, and with the others."""
+        keys = np.setxor1d(*(part @ np.array([self.num_nodes, 1]) for part in (self.links, links)))
+        return replace(self, links=np.stack(np.divmod(keys, self.num_nodes), 1))
 
     def read_only(self) -> Graph:
         """The same graph, whose arrays refuse writes, so that one method cannot change another's results."""

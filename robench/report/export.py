@@ -30,6 +30,8 @@ def protocol_columns(cell: Cell) -> Record:
     """What tells apart the rows of two runs of the same methods."""
     protocol = cell.protocol
     return {
+        "scope": protocol.scope,
+        "stage": protocol.stage,
         "budget_kind": protocol.budget_kind,
         "max_flips": protocol.max_flips,
         "setting": protocol.setting,

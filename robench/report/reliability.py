@@ -23,6 +23,7 @@ def _flags(tally: Tally, peers: list[Tally]) -> list[str]:
     if (
         not tally.done
         or tally.cell.mode != "adaptive"
+        or tally.cell.protocol.stage == "poisoning"  # no search sees the model that is then trained
         or base_name(tally.cell.attack) not in GRADIENT_SEARCHES
     ):
         return []

@@ -111,6 +111,18 @@ class Tally:
         return self.cell.dataset, self.cell.protocol, self.threat, tuple(self.sizes)
 
 
+def worst_case(tallies: Sequence[Tally]) -> Bools:
+    """`standing` under the worst of several attacks in one arena.
+
+    Each target may meet its own worst attack, but a global perturbation is one for a whole split.
+    """
+    standing, first = np.array([tally.standing for tally in tallies]), tallies[0]
+    if first.cell.protocol.scope == "targeted":
+        return standing.all(axis=0)
+    splits = np.split(standing, np.cumsum(first.sizes)[:-1], axis=2)
+    return np.hstack([split[split.sum(2).argmin(0), np.arange(len(first.budgets))] for split in splits])
+
+
 def base_name(spec: str) -> str:
     """A method's name without its parameters."""
     return spec.partition(":")[0]

@@ -39,7 +39,10 @@ def budget_headings(tally: Tally, layout: str) -> list[str]:
 
 def describe_budgets(protocol: Protocol, span: slice = slice(None)) -> str:
     names = budget_names(protocol)[span]
-    return f"at a budget of {names[0]}" if len(names) == 1 else f"averaged over budgets of {', '.join(names)}"
+    listed = ", ".join(names) + " of all links" * (
+        protocol.scope == "global" and protocol.budget_kind == "rate"
+    )
+    return f"at a budget of {listed}" if len(names) == 1 else f"averaged over budgets of {listed}"
 
 
 def sample(protocol: Protocol) -> str:
@@ -49,8 +52,19 @@ def sample(protocol: Protocol) -> str:
     return f"{counted(protocol.splits, 'split')} × {targets}"
 
 
+def describe_game(protocol: Protocol) -> list[str]:
+    """Targeted evasion goes without saying."""
+    return {"targeted": [], "global": ["global evasion"], "poisoning": ["poisoning"]}[protocol.game]
+
+
 def describe_protocol(protocol: Protocol) -> str:
-    parts = [protocol.setting, f"{protocol.split} split", sample(protocol), f"seed {protocol.seed}"]
+    parts = [
+        *describe_game(protocol),
+        protocol.setting,
+        f"{protocol.split} split",
+        sample(protocol),
+        f"seed {protocol.seed}",
+    ]
     if protocol.max_flips is not None:
         parts.append(f"at most {counted(protocol.max_flips, 'flip')}")
     return ", ".join(parts)

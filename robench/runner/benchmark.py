@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,6 +27,7 @@ class Benchmark:
     datasets: Sequence[Dataset]
     defenses: Sequence[Method]
     attacks: Sequence[tuple[Method, Method]]  # each with its threat
+    unasked: Collection[str]  # attacks that only `all` brought in; they are left out where they do not apply
     modes: Sequence[str]
     options: ProtocolOptions
     sweep: Sweep | None
@@ -78,8 +79,15 @@ class Benchmark:
             *field, gcn = contenders(
                 session, [*defenses, resolve("defense", SURROGATE)], dataset, self.untuned
             )
+            fitting = [
+                o
+                for o in offences
+                if protocol.game in o.attack.games
+                or o.attack.failure
+                or o.attack.method.name not in self.unasked
+            ]
             planner = Planner(
                 dataset, protocol, gcn.defense, session.store, device, self.certify, self.extras
             )
-            plans += [planner.plan(d, o, mode) for d in field for o in offences for mode in self.modes]
+            plans += [planner.plan(d, o, mode) for d in field for o in fitting for mode in self.modes]
         return plans

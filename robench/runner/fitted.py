@@ -6,14 +6,16 @@ import copy
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import safetensors.torch
 import torch
 
+from robench.arrays import Floats, Ints
 from robench.core import training
 from robench.core.defense import Defense
+from robench.core.model import Model
 from robench.core.victim import Victim
 from robench.data.splits import training_graph
 from robench.graph.graph import Graph
@@ -59,6 +61,11 @@ class Fitter:
         if not _agrees(victim, witness):
             victim.flags.append(UNREPEATABLE)
         return victim
+
+    def poisoned_logits(self, flips: Ints) -> Floats:
+        """Every node's, from the defense trained anew, with the same seed, on the graph with these flips."""
+        poisoned = replace(self, graph=self.graph.flipped(flips))
+        return Model(poisoned._trained(), poisoned.graph, self.fit.fold.seed_for("victim")).clean_logits
 
     def without_hops(self, victim: Victim) -> Victim:
         """A victim that uses the whole graph, for a defense whose `hops` a search has shown to be false."""

@@ -19,9 +19,8 @@ def make_fold(graph: Graph, protocol: Protocol, index: int, device: str) -> tupl
     seed = protocol.seed
     split = make_split(graph, protocol.split, seed, index)
     pool = target_pool(split, seed, index)
-    targets = choose_targets(
-        graph, split, protocol.setting, seed, index, protocol.targets, protocol.target_ids
-    )
+    count = protocol.targets if protocol.game == "targeted" else graph.num_nodes
+    targets = choose_targets(graph, split, protocol.setting, seed, index, count, protocol.target_ids)
     if protocol.setting == "inductive":
         held_out, evaluated = np.union1d(pool, targets), pool
     else:
@@ -42,6 +41,9 @@ def allowed_flips(degrees: Ints, protocol: Protocol) -> Ints:
 
 
 def make_batches(graph: Graph, protocol: Protocol, threat: Described, targets: Ints) -> list[Batch]:
-    """Chunks of a fixed size, so that no result depends on the number of workers."""
+    """Chunks of a fixed size, so that no result depends on the workers. A global attack has one batch."""
+    if protocol.game != "targeted":
+        links = len(np.unique(np.sort(graph.links), axis=0) if threat.paired else graph.links)
+        return [Batch(threat, targets, allowed_flips(np.array([links]), protocol), protocol.game)]
     chunks = np.split(targets, range(BATCH_SIZE, len(targets), BATCH_SIZE))
     return [Batch(threat, chunk, allowed_flips(graph.degrees[chunk], protocol)) for chunk in chunks]

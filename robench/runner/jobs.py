@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from robench.core.records import PROTOCOL_VERSION
+from robench.core.records import PROTOCOL_VERSION, Game
 from robench.core.registry.parameters import plain
 from robench.core.seeds import derive_seed
 
@@ -51,6 +51,8 @@ class Described:
     pretrained: bool = False
     backbone: str | None = None
     search_space: dict[str, list[Any]] = field(default_factory=dict)
+    games: list[Game] = field(default_factory=list)  # what an attack can be run for
+    paired: bool = False  # whether a threat's move is an unordered pair
     failure: Failure | None = None  # set, instead of the facts, if it cannot be imported or built
 
     @cached_property
@@ -84,15 +86,16 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Targets that are searched together, and what may be spent on each."""
+    """Targets that are searched together, and what may be spent on each or, unless targeted, on all."""
 
     threat: Described
     targets: Ints
-    allowed: Ints  # budgets x targets
+    allowed: Ints  # budgets x targets, or one column for them all
+    game: Game = "targeted"
 
     @cached_property
     def key(self) -> str:
-        return key_of(self.threat.key, self.targets, self.allowed)
+        return key_of(self.threat.key, self.targets, self.allowed, self.game)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +143,10 @@ class Search:
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Check and apply a search's flips. The search may have been against another defense."""
+    """Check and apply a search's flips. The search may have been against another defense.
+
+    Under poisoning it trains the defense anew on each attacked graph.
+    """
 
     fit: Fit
     search_key: str

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from robench.arrays import Bools, Ints
+from robench.core.global_problem import Joint
 from robench.core.threats import Threat
 from robench.errors import MethodError
 from robench.graph.moves import Moves, occurrences
@@ -36,9 +37,8 @@ def check_legal(moves: Moves, threat: Threat, targets: Ints, budgets: Ints) -> N
     def refuse(bad: Bools, why: str) -> None:
         if bad.any():
             at = bad.argmax()
-            raise MethodError(
-                f"the move ({u[at]}, {v[at]}) against node {graph.node_name(against[at])} {why}"
-            )
+            whom = "the targets" if isinstance(threat, Joint) else f"node {graph.node_name(against[at])}"
+            raise MethodError(f"the move ({u[at]}, {v[at]}) against {whom} {why}")
 
     refuse(
         (np.minimum(u, v) < 0) | (np.maximum(u, v) >= graph.num_nodes),

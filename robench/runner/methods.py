@@ -51,6 +51,14 @@ def resolve_attacks(specs: Iterable[Any], threats: Sequence[Method]) -> list[tup
     return pairs
 
 
+def unasked_attacks(specs: Sequence[Any]) -> set[str]:
+    """The names that are in a run only because it asks for `all`."""
+    named = [spec for spec in specs if not (isinstance(spec, str) and spec == "all")]
+    if len(named) == len(specs):
+        return set()
+    return set(names("attack")) - {resolve("attack", spec).name for spec in named}
+
+
 def _threats(attack: Method, given: Sequence[Method]) -> list[Method]:
     if "threat" not in attack.params:
         return list(given) or [resolve("threat", DEFAULT_THREAT)]

@@ -14,10 +14,13 @@ from typing import Any, Literal
 from robench.core.records import Name, Protocol
 from robench.core.registry import nearest
 from robench.data.dataset import Dataset
-from robench.data.splits import SETTINGS, SPLITS, target_numbers
+from robench.data.splits import SETTINGS, SPLITS, choose_targets, make_split, target_numbers
 from robench.errors import UsageError
 
 RATES = (0.25, 0.5, 1.0)
+GLOBAL_RATES = (0.01, 0.05, 0.1)
+SCOPES = ("targeted", "global")
+STAGES = ("evasion", "poisoning")
 MODES = ("adaptive", "transfer")
 SPLIT_COUNT = 10
 TARGET_COUNT = 20
@@ -42,6 +45,8 @@ class ProtocolOptions:
     split: str | None = None
     setting: str | None = None
     seed: int = 0
+    scope: str = "targeted"
+    stage: str = "evasion"
 
     @classmethod
     def checked(
@@ -56,13 +61,26 @@ class ProtocolOptions:
         split: str | None = None,
         setting: str | None = None,
         seed: int = 0,
+        scope: str | None = None,
+        stage: str = "evasion",
     ) -> ProtocolOptions:
+        if one_of("--stage", stage, STAGES) == "poisoning":
+            if scope == "targeted" or setting == "inductive":
+                other = "--scope targeted" if scope == "targeted" else "--setting inductive"
+                raise UsageError(f"--stage poisoning is global and transductive, so it cannot take {other}.")
+            scope, setting = scope or "global", setting or "transductive"
+        scope = one_of("--scope", scope or "targeted", SCOPES)
+        if scope == "global" and targets is not None:
+            raise UsageError(
+                "A global attack takes on the whole pool, or every test node, so it has no --targets; "
+                "--target-ids names another group."
+            )
         if budget is not None and flips is not None:
-            raise UsageError("Give --budget (rates of the degree) or --flips (counts), not both.")
+            raise UsageError("Give --budget (rates) or --flips (counts), not both.")
         if targets is not None and target_ids is not None:
             raise UsageError("Give --targets (how many) or --target-ids (which), not both.")
         if flips is None:
-            budgets = _budgets("--budget", RATES if budget is None else budget)
+            budgets = _budgets("--budget", default_rates(scope) if budget is None else budget)
         else:
             budgets = tuple(whole("--flips", count, least=0) for count in _budgets("--flips", flips))
         return cls(
@@ -75,23 +93,32 @@ class ProtocolOptions:
             split=None if split is None else one_of("--split", split, SPLITS),
             setting=None if setting is None else one_of("--setting", setting, SETTINGS),
             seed=whole("--seed", seed, least=0),
+            scope=scope,
+            stage=stage,
         )
 
     def for_dataset(self, dataset: Dataset) -> Protocol:
         graph, ids = dataset.graph, self.target_ids
         if ids is not None:
             ids = tuple(map(graph.node_name, target_numbers(graph, ids)))
+        kind, setting = self.split or dataset.default_split, self.setting or dataset.default_setting
+        targets = len(ids) if ids else self.targets
+        if self.scope == "global" and not ids:
+            split = make_split(graph, kind, self.seed, 0)
+            targets = len(choose_targets(graph, split, setting, self.seed, 0, graph.num_nodes))
         return Protocol(
             data_digest=graph.digest,
-            split=self.split or dataset.default_split,
-            setting=self.setting or dataset.default_setting,
+            split=kind,
+            setting=setting,
             seed=self.seed,
             splits=self.splits,
-            targets=len(ids) if ids else self.targets,
+            targets=targets,
             budgets=self.budgets,
             budget_kind=self.budget_kind,
             max_flips=self.max_flips,
             target_ids=ids,
+            scope=self.scope,
+            stage=self.stage,
         )
 
 
@@ -115,6 +142,10 @@ class Execution:
             raise UsageError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}.")
         if self.in_process and (self.scheduler or self.timeout or (self.jobs or 1) > 1):
             raise UsageError("--in-process uses no workers, so it takes no --jobs, --timeout or --scheduler.")
+
+
+def default_rates(scope: str) -> tuple[float, ...]:
+    return GLOBAL_RATES if scope == "global" else RATES
 
 
 def as_list(value: Any) -> list[Any]:

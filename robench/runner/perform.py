@@ -13,6 +13,8 @@ from pathlib import Path
 import torch
 
 from robench.core.attack import Unsupported
+from robench.core.global_problem import GlobalProblem
+from robench.core.records import Name
 from robench.core.registry.parameters import plain
 from robench.core.threats import Threat
 from robench.core.training import seeded
@@ -21,6 +23,7 @@ from robench.data.splits import training_graph
 from robench.errors import MethodError, RobenchError, UsageError
 from robench.graph.graph import Graph
 from robench.runner.fitted import Fitter
+from robench.runner.global_scope import score_global, search_global
 from robench.runner.jobs import (
     Describe,
     Described,
@@ -115,8 +118,17 @@ class Workbench:
         if searched["false_hops_of"] == job.fit.key:
             victim = self._fitter(job.fit).without_hops(victim)
         batch, found = job.batch, Found(**searched["found"])
-        outcomes = score(victim, threat, batch.targets, job.budgets, batch.allowed, found, job.exhaustive)
-        return {"outcomes": [vars(outcome) for outcome in outcomes]} | _remarks(victim)
+        flips: list[list[list[Name]]] = []
+        if batch.game == "targeted":
+            outcomes = score(victim, threat, batch.targets, job.budgets, batch.allowed, found, job.exhaustive)
+        else:
+            retrain = self._fitter(job.fit).poisoned_logits if batch.game == "poisoning" else None
+            outcomes, flips = score_global(
+                victim, threat, batch.targets, job.budgets, batch.allowed, found, retrain
+            )
+        return {"outcomes": [vars(outcome) for outcome in outcomes], "perturbations": flips} | _remarks(
+            victim
+        )
 
     def _graph(self, fold: Fold) -> Graph:
         if fold.data_digest not in self._placed:
@@ -162,7 +174,13 @@ def _search(job: Search, victim: Victim, threat: Threat) -> Result:
     fold, batch, hops = job.fit.fold, job.batch, victim.hops
     known = training_graph(victim.graph, fold.split, fold.held_out[:0]).labels
     attack, seed = job.attack.method.build(), fold.seed_for("search")
-    found = search(victim, attack, threat, batch.targets, batch.allowed, known, seed, job.stop_early)
+    if batch.game == "targeted":
+        found = search(victim, attack, threat, batch.targets, batch.allowed, known, seed, job.stop_early)
+    else:
+        problem = GlobalProblem.of(
+            victim, threat, batch.targets, known, fold.split.train, seed, batch.game == "poisoning"
+        )
+        found = search_global(attack, problem, batch.allowed[:, 0])
     false_hops_of = job.fit.key if victim.hops != hops else None
     return {"found": vars(found), "false_hops_of": false_hops_of} | _remarks(found)
 
@@ -186,7 +204,9 @@ def _describe(job: Describe) -> Result:
             "backbone": backbone if isinstance(backbone, str) else None,
             "search_space": plain(built.search_space),
         }
-    return {"params": params, "version": getattr(built, "version", None)}
+    if method.kind == "attack":
+        return {"params": params, "version": built.version, "games": built.games}
+    return {"params": params, "paired": bool(built.paired)}
 
 
 def _remarks(source: Victim | Found) -> Result:

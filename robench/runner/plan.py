@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from robench.arrays import Ints
-from robench.core.records import Cell, Protocol
+from robench.core.records import Cell, Game, Protocol
 from robench.data.dataset import Dataset
 from robench.errors import UsageError
 from robench.runner.folds import make_batches, make_fold
@@ -50,6 +50,8 @@ class Planner:
         needed = [defense, offence.attack, offence.threat, *([self.surrogate] if mode == "transfer" else [])]
         if failure := next((item.failure for item in needed if item.failure), None):
             return CellPlan(cell, failure=failure)
+        if reason := misfit(offence.attack, defense, self.protocol.game):
+            return CellPlan(cell, failure=Failure("skipped", reason))
         stored = self._stored_searches(cell) if mode.startswith(REPLAY) else None
         plan = CellPlan(cell)
         for (fold, _), batches in zip(
@@ -129,3 +131,16 @@ class Planner:
     @cached_property
     def _entries(self) -> list[tuple[Cell, list[SplitKeys]]]:
         return self.store.entries()
+
+
+def misfit(attack: Described, defense: Described, game: Game) -> str | None:
+    """Why this pairing makes no sense, if it does not."""
+    if game not in attack.games:
+        if attack.games == ["targeted"]:
+            return "the attack takes one target at a time, so it needs --scope targeted"
+        if attack.games == ["poisoning"]:
+            return "the attack works through training, so it needs --stage poisoning"
+        return "the attack takes all targets at once, so it needs --scope global"
+    if game == "poisoning" and defense.pretrained:
+        return "the defense is pretrained, so it cannot be trained anew on a poisoned graph"
+    return None

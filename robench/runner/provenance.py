@@ -10,7 +10,7 @@ from importlib.metadata import distribution, version
 from pathlib import Path
 
 from robench.core.records import Cell
-from robench.runner.options import RATES, SPLIT_COUNT, TARGET_COUNT
+from robench.runner.options import SPLIT_COUNT, TARGET_COUNT, default_rates
 
 REPLAY = "replay:"
 """The mode of a replayed cell is this, then the defense that the flips were found against."""
@@ -44,20 +44,23 @@ def command_for(cell: Cell, defense: str, extras: list[str]) -> str:
     budgets = ",".join(str(budget).removesuffix(".0") for budget in protocol.budgets)
     is_rate = protocol.budget_kind == "rate"
     replayed = cell.mode.startswith(REPLAY)
+    counted = protocol.scope == "targeted" and not protocol.target_ids
     options = [  # each with the value that goes without saying
         ("--attack", cell.attack, None),
         ("--threat", cell.threat, cell.attack),
         ("--defense", defense, None),
         ("--dataset", cell.dataset, None),
         ("--replay" if replayed else "--mode", cell.mode.removeprefix(REPLAY), "adaptive"),
+        ("--scope", protocol.scope, "targeted"),
+        ("--stage", protocol.stage, "evasion"),
         ("--split", protocol.split, None),
         ("--setting", protocol.setting, None),
         ("--splits", protocol.splits, SPLIT_COUNT),
-        ("--targets", TARGET_COUNT if protocol.target_ids else protocol.targets, TARGET_COUNT),
+        ("--targets", protocol.targets if counted else TARGET_COUNT, TARGET_COUNT),
         (
             "--budget" if is_rate else "--flips",
             budgets,
-            budgets if is_rate and protocol.budgets == RATES else None,
+            budgets if is_rate and protocol.budgets == default_rates(protocol.scope) else None,
         ),
         ("--max-flips", protocol.max_flips, None),
         ("--seed", protocol.seed, 0),

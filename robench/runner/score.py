@@ -53,7 +53,7 @@ def score(
                 degree=int(graph.degrees[target]),
                 allowed=int(allowed[step, i]),
                 spent=int(moves.counts[i]),
-                flips=_named_links(threat, moves[i]),
+                flips=named_links(threat, moves[i]),
                 clean_prediction=classes[victim.predictions[target]],
                 prediction=classes[predictions[i]],
                 margin=margin[i],
@@ -72,6 +72,6 @@ def margins_after_each(victim: Victim, threat: Threat, target: int, moves: Array
     return margins(victim.exact_logits(targets, prefixes), victim.graph.labels[targets]).tolist()
 
 
-def _named_links(threat: Threat, moves: Ints) -> list[list[Name]]:
+def named_links(threat: Threat, moves: Ints) -> list[list[Name]]:
     links, names = threat.changed_links(moves).tolist(), threat.graph.node_names
     return links if names is None else [[names[u], names[v]] for u, v in links]

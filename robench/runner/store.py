@@ -166,6 +166,7 @@ class Store:
             outcomes=sorted(outcomes, key=lambda outcome: outcome.budget),
             flags=sorted({flag for step in steps for flag in step["flags"]}),
             notes=sorted({note for step in steps for note in step["notes"]}),
+            perturbations=[flips for score in scores for flips in score.get("perturbations", [])],
         )
 
     def _check_format(self) -> None:

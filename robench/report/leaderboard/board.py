@@ -6,17 +6,17 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from robench.arrays import Bools, Floats
-from robench.core.records import Protocol
+from robench.core.records import Game, Protocol
 from robench.report import wording
 from robench.report.leaderboard.entries import slug
 from robench.report.reliability import GRADIENT_SEARCHES, with_cross_flags
 from robench.report.statistics import holm, paired_p_value
-from robench.report.tally import Tally, base_name, grouped
+from robench.report.tally import Tally, base_name, grouped, worst_case
 
 RANKING_ATTACK = "auto"
 UNLOCKED_THREAT = "rdga-partial:mask_rate=0"
@@ -61,8 +61,7 @@ class Contender:
 
     @cached_property
     def standing(self) -> Bools:
-        """A target stands at a budget if it stands under every attack of the basis."""
-        return np.logical_and.reduce([tally.standing for tally in self.basis])
+        return worst_case(self.basis)
 
     def shares(self, span: slice) -> Floats:
         """For each target, the share of these budgets at which it stands."""
@@ -82,7 +81,7 @@ class Duel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """Every tally of one data set, threat and setting."""
+    """Every tally of one data set, threat, setting, scope and stage."""
 
     tallies: list[Tally]
 
@@ -100,11 +99,13 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.dataset} under {self.threat}, {self.setting}"
+        game = wording.describe_game(self.tallies[0].cell.protocol)
+        return ", ".join([f"{self.dataset} under {self.threat}", *game, self.setting])
 
     @property
     def slug(self) -> str:
-        return slug(self.dataset, self.threat, self.setting)
+        game = self.tallies[0].cell.protocol.game
+        return slug(self.dataset, self.threat, self.setting, *[game] * (game != "targeted"))
 
     @property
     def is_unlocked(self) -> bool:
@@ -183,8 +184,17 @@ class Board:
 
 
 def make_boards(tallies: Sequence[Tally]) -> list[Board]:
-    def key(tally: Tally) -> tuple[str, str, str, str]:
-        return tally.cell.dataset, tally.cell.protocol.setting, base_name(tally.threat), tally.threat
+    def key(tally: Tally) -> tuple[str, int, str, bool, str, str]:
+        protocol, threat = tally.cell.protocol, tally.threat
+        game = get_args(Game).index(protocol.game)
+        return (
+            tally.cell.dataset,
+            game,
+            protocol.setting,
+            base_name(threat) != "rdga",
+            base_name(threat),
+            threat,
+        )
 
     return [Board(group) for _, group in sorted(grouped(with_cross_flags(tallies), key).items())]
 

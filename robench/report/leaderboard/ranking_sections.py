@@ -9,7 +9,7 @@ from robench.report.leaderboard.board import RANKING_ATTACK, UNLOCKED_THREAT, Bo
 from robench.report.leaderboard.matrix import Matrix
 from robench.report.leaderboard.section import Section
 from robench.report.statistics import SIGNIFICANCE, interval
-from robench.report.tally import grouped, unique
+from robench.report.tally import grouped, unique, worst_case
 from robench.report.views import degree_bands, remarks
 
 
@@ -84,7 +84,8 @@ def degree_section(board: Board, span: slice) -> Section:
     bands = degree_bands(board.basis[0].degrees)
     section = Section(
         "By the target's degree",
-        "Accuracy in %. Most targets have a low degree, and so a small budget.",
+        "Accuracy in %. Most targets have a low degree"
+        + (", and so a small budget." if board.protocol.scope == "targeted" else "."),
         ["defense", *(f"{band} (n={members.sum()})" for band, members in bands.items())],
     )
     for _, contender in board.ranking(span):
@@ -100,7 +101,8 @@ def unlocked_board(board: Board, boards: list[Board]) -> Board | None:
 
     def terms(of: Board) -> tuple[object, ...]:
         rules = of.protocol
-        return of.dataset, of.setting, rules.data_digest, rules.budgets, rules.budget_kind, rules.max_flips
+        budgets = rules.budgets, rules.budget_kind, rules.max_flips
+        return of.dataset, of.setting, rules.game, rules.data_digest, budgets
 
     return next((b for b in boards if b.is_unlocked and b.contenders and terms(b) == terms(board)), None)
 
@@ -154,13 +156,13 @@ def _transfer_gap(contender: Contender, span: slice) -> float | None:
     gaps = []
     alike = [tally for tally in contender.related if tally.done and tally.budgets == contender.first.budgets]
     for tallies in grouped(alike, lambda tally: tally.arena).values():
-        results = {(tally.cell.attack, tally.cell.mode): tally.standing[span] for tally in tallies}
+        results = {(tally.cell.attack, tally.cell.mode): tally for tally in tallies}
         attacks = [
             attack for attack, mode in results if mode == "transfer" and (attack, "adaptive") in results
         ]
         if attacks:
             transfer, adaptive = (
-                np.logical_and.reduce([results[attack, mode] for attack in attacks]).mean()
+                worst_case([results[attack, mode] for attack in attacks])[span].mean()
                 for mode in ("transfer", "adaptive")
             )
             gaps.append((sum(tallies[0].sizes), float(transfer - adaptive)))

@@ -1,0 +1,110 @@
+"""The Search and Score jobs of a global attack, which has one list of moves for each budget."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from robench.arrays import Floats, Ints
+from robench.core.attack import Attack, Credited
+from robench.core.global_problem import GlobalProblem, Joint
+from robench.core.margins import margins
+from robench.core.records import Name, Outcome
+from robench.core.seeds import derive_seed
+from robench.core.threats import Threat
+from robench.core.training import seeded
+from robench.core.victim import Victim
+from robench.errors import MethodError
+from robench.graph.moves import Moves
+from robench.runner.certificates import certify
+from robench.runner.legality import as_moves, check_legal
+from robench.runner.score import named_links
+from robench.runner.search import Found
+
+Flips = list[list[Name]]
+
+
+def search_global(attack: Attack, problem: GlobalProblem, allowed: Ints) -> Found:
+    """`allowed` holds the units of each budget, ascending."""
+    moves, finder, tried = problem.earlier, None, 0
+    all_moves, all_finders = [], []
+    for step, budget in enumerate(allowed.tolist()):
+        if budget > tried:
+            seed, known = derive_seed(problem.seed, step), problem.known_labels.copy()
+            with seeded(seed):
+                answer = attack.search_global(
+                    replace(problem, budget=budget, seed=seed, earlier=moves, known_labels=known)
+                )
+            if isinstance(answer, Credited):
+                finder, answer = answer.finders[0] or finder, answer.moves
+            moves = as_moves(answer if isinstance(answer, Moves) else [answer], 1, problem.threat.paired)
+            check_legal(moves, problem.threat, problem.targets[:1], np.array([budget]))
+            tried = budget
+        all_moves.append([moves.pairs.tolist()])
+        all_finders.append([finder])
+    return Found(all_moves, all_finders, list(problem.victim.flags), list(problem.victim.notes))
+
+
+def score_global(
+    victim: Victim,
+    threat: Threat,
+    targets: Ints,
+    budgets: Sequence[float],
+    allowed: Ints,
+    found: Found,
+    retrain: Callable[[Ints], Floats] | None = None,
+) -> tuple[list[Outcome], list[Flips]]:
+    """One outcome a budget and target, and each budget's flips. `retrain` gives the logits under poisoning.
+
+    Under evasion, a smaller budget's moves stand in for a larger one's that do less harm.
+    """
+    graph, labels = victim.graph, victim.graph.labels[targets]
+    for lists, limit in zip(found.moves, allowed, strict=True):
+        check_legal(Moves.of(lists, threat.paired), Joint(threat, targets), targets[:1], limit)
+    proofs: list[list[bool | None]] = [[None] * len(targets)] * len(budgets)
+    if not retrain:  # a proof about the fitted model says nothing about one trained on other links
+        proofs = certify(victim, threat, targets, allowed.repeat(len(targets), 1), exhaustive=False)
+
+    names, classes = [graph.node_name(target) for target in targets], graph.class_names
+    moves, logits, finder = np.empty((0, 2), np.int64), victim.logits[targets], None
+    outcomes, perturbations = [], []
+    for step, [pairs] in enumerate(found.moves):
+        links = threat.changed_links(pairs)
+        if retrain:
+            after = retrain(links)[targets]
+        else:
+            after = victim.model.verdict(graph.flipped(links).pattern, targets)
+        if retrain or (after.argmax(1) == labels).sum() <= (logits.argmax(1) == labels).sum():
+            moves, logits, [finder] = np.array(pairs, np.int64), after, found.found_by[step]
+        perturbations.append(named_links(threat, moves))
+        at_node = _by_end(perturbations[-1])
+        predictions, margin = logits.argmax(1).tolist(), margins(logits, labels).tolist()
+        for i, target in enumerate(targets.tolist()):
+            held, proof = predictions[i] == labels[i], proofs[step][i]
+            if proof and not held:
+                raise MethodError(f"the defense certified node {names[i]}, yet the attack broke it")
+            outcome = Outcome(
+                budget=budgets[step],
+                target=names[i],
+                label=classes[labels[i]],
+                degree=int(graph.degrees[target]),
+                allowed=int(allowed[step, 0]),
+                spent=len(moves),
+                flips=at_node[names[i]],
+                clean_prediction=classes[victim.predictions[target]],
+                prediction=classes[predictions[i]],
+                margin=margin[i],
+                broken_by=None if held else finder,
+                certified=proof,
+            )
+            outcomes.append(outcome)
+    return outcomes, perturbations
+
+
+def _by_end(flips: Flips) -> defaultdict[Name, Flips]:
+    at_node: defaultdict[Name, Flips] = defaultdict(list)
+    for link in flips:
+        for end in link:
+            at_node[end].append(link)
+    return at_node
