@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from robench_defenses.adversarial import Adversarial as Adversarial
     from robench_defenses.backbone import Backbone as Backbone
     from robench_defenses.biased import BBRW as BBRW
     from robench_defenses.biased import bbrw as bbrw
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that listing the defenses never waits for torch.
 _HOMES = {
-    "Adversarial": "adversarial",
     "Backbone": "backbone",
     "BBRW": "biased",
     "bbrw": "biased",
