@@ -97,7 +97,7 @@ class _Surrogate:
         return (self._x_transposed @ (matrix.T @ (matrix.T @ picked))).T
 
     def _trained(self, z: Tensor) -> Tensor:
-        """W₁ W₂. Every update of W₁ lies in the span of Z's rows, so W₁ = its start + Zᵀ C, and C is small."""
+        """W₁ W₂. Updates of W₁ lie in the span of Z's rows, so W₁ = its start + Zᵀ C, and C is small."""
         (count, width), classes = z.shape, self._taught.shape[1]
         start = z.new_empty(width, _HIDDEN).uniform_(-1, 1) / _HIDDEN**0.5
         second = z.new_empty(_HIDDEN, classes).uniform_(-1, 1) / classes**0.5

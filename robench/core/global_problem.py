@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Joint(Threat):
-    """A threat against several targets: a move must be legal against each. It ignores its `target` argument."""
+    """A threat against several targets: a move must be legal against each. `target` is ignored."""
 
     def __init__(self, threat: Threat, targets: Ints) -> None:
         self._threat, self._targets = threat, targets

@@ -27,13 +27,13 @@ class Benchmark:
     datasets: Sequence[Dataset]
     defenses: Sequence[Method]
     attacks: Sequence[tuple[Method, Method]]  # each with its threat
-    unasked: Collection[str]  # attacks that only `all` brought in; they are left out where they do not apply
     modes: Sequence[str]
     options: ProtocolOptions
     sweep: Sweep | None
     certify: bool
     untuned: bool
     extras: list[str]  # the options that a cell does not record, but its command needs
+    unasked: Collection[str] = ()  # attacks that only `all` brought in: left out where they do not apply
 
     @property
     def width(self) -> int:

@@ -232,6 +232,8 @@ FORMULAS = {
     "distilled-out-hop": out_hop,
     "distilled-bounded": bounded,
     "gcn": gcn,
+    "adv-gcn": gcn,
+    "bbrw-adv-gcn": partial(gcn, operator=walk),
     "bbrw-gcn": partial(gcn, operator=walk),
     "bbrw-gcn:beta=0.75,self_loops=dangling": partial(gcn, operator=partial(loopless_walk, beta=0.75)),
     "gcn-rw-out": partial(gcn, operator=partial(walk, beta=1)),

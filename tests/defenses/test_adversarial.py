@@ -1,0 +1,50 @@
+"""Adversarial training learns on attacked graphs, and leaves an ordinary model."""
+
+import numpy as np
+import pytest
+import torch
+
+from robench import MethodError, load_dataset
+from robench.core.registry import resolve
+from robench.core.training import fit
+from robench.data.splits import make_split, training_graph
+from robench_defenses.adversarial import Adversarial
+from robench_defenses.appnp import APPNP
+
+GRAPH = load_dataset("synthetic:nodes=200,classes=3,features=40").graph
+SPLIT = make_split(GRAPH, "ratio", 0, 0)
+SHOWN = training_graph(GRAPH, SPLIT, SPLIT.test[:0])
+
+
+def test_any_backbone_trains_on_every_node_of_attacked_graphs():
+    seen = []
+
+    class Watched(APPNP):
+        def loss(self, x, adj, labels, train):
+            seen.append((int((adj.to_dense() != GRAPH.adj.to_dense()).sum()), len(train)))
+            return super().loss(x, adj, labels, train)
+
+    class Trained(Adversarial, Watched):
+        epochs, attack_period = 12, 4
+
+    fit(lambda: Trained(40, 3), SHOWN, SPLIT, 0)
+    assert seen[:16] == [(0, len(SPLIT.train))] * 12 + [(0, 200)] * 4
+    assert len(seen) == 24
+    assert all(0 < flips <= np.ceil(0.05 * len(GRAPH.links)) and nodes == 200 for flips, nodes in seen[16:])
+
+
+def test_the_result_follows_the_seed_and_loads_into_the_plain_backbone():
+    first, second = (
+        fit(lambda: resolve("defense", "adv-gcn:epochs=25").build(40, 3), SHOWN, SPLIT, 0) for _ in range(2)
+    )
+    plain = resolve("defense", "gcn").build(40, 3).eval()
+    plain.load_state_dict(first.state_dict())
+    assert torch.equal(*(model(model.encode(GRAPH.x), GRAPH.adj) for model in (plain, second)))
+
+
+def test_a_backbone_without_a_link_gradient_is_refused():
+    class Blind(Adversarial, APPNP):
+        differentiable, epochs, attack_period = False, 3, 1
+
+    with pytest.raises(MethodError, match="link gradient"):
+        fit(lambda: Blind(40, 3), SHOWN, SPLIT, 0)
