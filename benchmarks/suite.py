@@ -46,8 +46,8 @@ def call(function):
     return time.perf_counter() - start, result
 
 
-def run_both_ways(folder, dataset, attack, defense):
-    options = {"attack": attack, "defense": defense, "dataset": dataset, "splits": 1}
+def run_both_ways(folder, dataset, attack, defense, **more):
+    options = {"attack": attack, "defense": defense, "dataset": dataset, "splits": 1} | more
     options |= {"plugin": PLUGIN} if defense.startswith("my-gcn") else {}
     words = [word for key, value in options.items() for word in (f"--{key}", value)]
     outside, memory = command("run", *words, "--jobs", 1, "--store", tempfile.mkdtemp(dir=folder))
@@ -76,8 +76,11 @@ def measure(dataset, epochs, folder):
     )
     for name in [*sorted(set(registry.names("defense")) - {"my-gcn"}), "my-gcn"]:
         yield [f"rdga on {name}", *run_both_ways(folder, dataset, "rdga", f"{name}:epochs={epochs}")]
-    for name in sorted(set(registry.names("attack")) - {"pgd", "rdga"}):
+    for name in sorted(set(registry.names("attack")) - {"pgd", "rdga", "metattack"}):
         yield [f"{name} on bbrw-gcn", *run_both_ways(folder, dataset, name, f"bbrw-gcn:epochs={epochs}")]
+    for name, kind in ("pgd", {"scope": "global"}), ("metattack:rounds=5", {"stage": "poisoning"}):
+        times = run_both_ways(folder, dataset, name, f"bbrw-gcn:epochs={epochs}", budget=0.01, **kind)
+        yield [f"{name} on bbrw-gcn, global, 1%", *times]
 
     store, defenses = folder / "store", [f"{name}:epochs={epochs}" for name in ("mlp", "gcn", "bbrw-gcn")]
     options = {"attack": "rdga", "defense": defenses, "dataset": dataset, "splits": 2, "targets": 100}
@@ -124,7 +127,7 @@ def main():
     parser.add_argument("--epochs", type=int, default=30)
     parser.add_argument("--workers", action="store_true")
     args = parser.parse_args()
-    headers = ["case", "command, s", "Python, s", "fit, s", "attack, s", "broken of 20", "peak MB"]
+    headers = ["case", "command, s", "Python, s", "fit, s", "attack, s", "targets broken", "peak MB"]
     for dataset in [None] if args.workers else args.dataset or GRAPHS:
         with tempfile.TemporaryDirectory() as folder:
             if args.workers:

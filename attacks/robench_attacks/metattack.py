@@ -1,7 +1,6 @@
 """Meta-Self (Zügner and Günnemann, ICLR 2019), on a block of candidate moves."""
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
@@ -57,7 +56,7 @@ class Metattack(Attack):
                 loss = surrogate.loss_after_training(self.operator(Adjacency(blend.pattern, values)))
             slopes = -blend.slopes(loss, values) * ~_cuts_last_link(problem, made, moves)
             chosen, runners_up = steepest(problem, moves, slopes, made, -(-spare // left))
-            made += chosen.where(~_isolated(problem, made + chosen)[chosen.pairs].any(1))
+            made += chosen.where(np.isin(chosen.pairs, _isolated(problem, made + chosen)).sum(1) == 0)
         return made
 
     def _candidates(self, problem: GlobalProblem, kept: Moves) -> Moves:
@@ -83,7 +82,9 @@ class _Surrogate:
         self._taught = one_hot(graph.y[self._train], graph.num_classes).float()
         self._guesses = tensor(problem.labels.copy())
         features = graph.features.T
-        self._x_transposed = as_tensor(features.tocsr() if sp.issparse(features) else features, graph.device)
+        self._x_transposed = as_tensor(
+            features if isinstance(features, np.ndarray) else features.tocsr(), graph.device
+        )
 
     def loss_after_training(self, matrix: Adjacency) -> Tensor:
         weights = self._trained(self._training_rows(matrix))
@@ -116,8 +117,8 @@ def _neighbour_counts(problem: GlobalProblem, made: Moves) -> Ints:
     return np.diff(problem.graph.flipped(problem.threat.changed_links(made.pairs)).pattern.ptr) - 1
 
 
-def _isolated(problem: GlobalProblem, made: Moves) -> Bools:
-    return (_neighbour_counts(problem, made) == 0) & (problem.graph.degrees > 0)
+def _isolated(problem: GlobalProblem, made: Moves) -> Ints:
+    return np.flatnonzero((_neighbour_counts(problem, made) == 0) & (problem.graph.degrees > 0))
 
 
 def _cuts_last_link(problem: GlobalProblem, made: Moves, moves: Moves) -> Bools:

@@ -118,7 +118,7 @@ def worst_case(tallies: Sequence[Tally]) -> Bools:
     """
     standing, first = np.array([tally.standing for tally in tallies]), tallies[0]
     if first.cell.protocol.scope == "targeted":
-        return standing.all(axis=0)
+        return np.logical_and.reduce(standing)
     splits = np.split(standing, np.cumsum(first.sizes)[:-1], axis=2)
     return np.hstack([split[split.sum(2).argmin(0), np.arange(len(first.budgets))] for split in splits])
 
