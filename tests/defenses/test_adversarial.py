@@ -28,9 +28,17 @@ def test_any_backbone_trains_on_every_node_of_attacked_graphs():
         epochs, attack_period = 12, 4
 
     fit(lambda: Trained(40, 3), SHOWN, SPLIT, 0)
-    assert seen[:16] == [(0, len(SPLIT.train))] * 12 + [(0, 200)] * 4
+    assert seen[:12] == [(0, len(SPLIT.train))] * 12
     assert len(seen) == 24
-    assert all(0 < flips <= np.ceil(0.05 * len(GRAPH.links)) and nodes == 200 for flips, nodes in seen[16:])
+    assert all(0 < flips <= np.ceil(0.05 * len(GRAPH.links)) and nodes == 200 for flips, nodes in seen[12:])
+
+
+def test_the_weights_that_are_kept_have_learned_from_the_attacks():
+    def weights(name):
+        return list(fit(lambda: resolve("defense", name).build(40, 3), SHOWN, SPLIT, 0).parameters())
+
+    attacked, spared = (weights(f"adv-gcn:dropout=0,epochs=40,attack_share={share}") for share in (0.05, 0))
+    assert not any(map(torch.equal, attacked, spared))
 
 
 def test_the_result_follows_the_seed_and_loads_into_the_plain_backbone():
