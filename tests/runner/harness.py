@@ -1,5 +1,6 @@
 """Small runs, in this process and as real commands."""
 
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -52,7 +53,13 @@ def job_rows(store):
 def start(*words):
     command = [sys.executable, "-m", "robench", *map(str, words)]
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # Tests started in a shell's background would pass on an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
