@@ -90,8 +90,6 @@ class GlobalProblem:
         poisoning: bool,
     ) -> GlobalProblem:
         """`threat` is the one against a single target."""
-        if poisoning and victim.ignores_links:  # it may still learn from them
-            victim = victim.surrogate
         labels = (victim.predictions if poisoning else victim.graph.labels)[targets]
         nothing = Moves.none(1, threat.paired)
         return cls(victim, Joint(threat, targets), targets, labels, known, train, seed, nothing)

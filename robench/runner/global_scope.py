@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from robench.arrays import Floats, Ints
-from robench.core.attack import Attack, Credited
+from robench.core.attack import Attack, Credited, Unsupported
 from robench.core.global_problem import GlobalProblem, Joint
 from robench.core.margins import margins
 from robench.core.records import Name, Outcome
@@ -27,6 +27,7 @@ Flips = list[list[Name]]
 
 def search_global(attack: Attack, problem: GlobalProblem, allowed: Ints) -> Found:
     """`allowed` holds the units of each budget, ascending."""
+    _require_a_legal_move(problem)
     moves, finder, tried = problem.earlier, None, 0
     all_moves, all_finders = [], []
     for step, budget in enumerate(allowed.tolist()):
@@ -44,6 +45,17 @@ def search_global(attack: Attack, problem: GlobalProblem, allowed: Ints) -> Foun
         all_moves.append([moves.pairs.tolist()])
         all_finders.append([finder])
     return Found(all_moves, all_finders, list(problem.victim.flags), list(problem.victim.notes))
+
+
+def search_poison(attack: Attack, problem: GlobalProblem, allowed: Ints) -> Found:
+    """A defense that no move disturbs once it is trained may still learn from moves made against the GCN."""
+    found = search_global(attack, problem, allowed)
+    if found.moves[-1][0] or not allowed.any():
+        return found
+    surrogate = problem.victim.surrogate
+    through = replace(problem, victim=surrogate, labels=surrogate.predictions[problem.targets])
+    note = "no legal move disturbs the trained defense, so the poison was made against gcn"
+    return replace(search_global(attack, through, allowed), flags=found.flags, notes=[*found.notes, note])
 
 
 def score_global(
@@ -100,6 +112,14 @@ def score_global(
             )
             outcomes.append(outcome)
     return outcomes, perturbations
+
+
+def _require_a_legal_move(problem: GlobalProblem) -> None:
+    if (sources := problem.threat.sources()) is None:
+        return
+    nodes = np.arange(problem.graph.num_nodes)
+    if not any(problem.allows(np.full_like(nodes, source), nodes).any() for source in sources):
+        raise Unsupported("no move is legal against all the targets: each owned node is one of them")
 
 
 def _by_end(flips: Flips) -> defaultdict[Name, Flips]:

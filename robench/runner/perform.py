@@ -23,7 +23,7 @@ from robench.data.splits import training_graph
 from robench.errors import MethodError, RobenchError, UsageError
 from robench.graph.graph import Graph
 from robench.runner.fitted import Fitter
-from robench.runner.global_scope import score_global, search_global
+from robench.runner.global_scope import score_global, search_global, search_poison
 from robench.runner.jobs import (
     Describe,
     Described,
@@ -177,10 +177,9 @@ def _search(job: Search, victim: Victim, threat: Threat) -> Result:
     if batch.game == "targeted":
         found = search(victim, attack, threat, batch.targets, batch.allowed, known, seed, job.stop_early)
     else:
-        problem = GlobalProblem.of(
-            victim, threat, batch.targets, known, fold.split.train, seed, batch.game == "poisoning"
-        )
-        found = search_global(attack, problem, batch.allowed[:, 0])
+        poisoning = batch.game == "poisoning"
+        problem = GlobalProblem.of(victim, threat, batch.targets, known, fold.split.train, seed, poisoning)
+        found = (search_poison if poisoning else search_global)(attack, problem, batch.allowed[:, 0])
     false_hops_of = job.fit.key if victim.hops != hops else None
     return {"found": vars(found), "false_hops_of": false_hops_of} | _remarks(found)
 

@@ -136,6 +136,8 @@ class Planner:
 def misfit(attack: Described, defense: Described, game: Game) -> str | None:
     """Why this pairing makes no sense, if it does not."""
     if game not in attack.games:
+        if attack.games == ["targeted"] and game == "poisoning":
+            return "the attack takes one target at a time, so it cannot be used as poison"
         if attack.games == ["targeted"]:
             return "the attack takes one target at a time, so it needs --scope targeted"
         if attack.games == ["poisoning"]:

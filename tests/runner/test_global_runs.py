@@ -67,6 +67,27 @@ def test_proofs_hold_against_global_evasion_but_not_against_poison(store):
     assert poisoned["certified_accuracy"] is None
 
 
+@pytest.mark.parametrize("defense", ["distilled-out-hop", "distilled-mlp"])
+def test_a_defense_that_no_move_disturbs_is_poisoned_through_the_gcn(store, defense):
+    results = global_run(
+        store, "pgd:steps=4", f"{defense}:epochs=15", stage="poisoning", budget=0.1, splits=1
+    )
+    assert results.cells[0].results[0].perturbations[0]
+    assert "made against gcn" in str(results)
+
+
+def test_a_threat_with_no_legal_move_is_skipped(store):
+    [cell] = global_run(store, threat="link-spam:owned=3+4", target_ids=[3, 4, 5]).cells
+    assert cell.status == "skipped" and "no move is legal" in cell.cause
+
+
+def test_poisoning_is_ranked_by_the_worst_attack_and_not_by_auto(store, tmp_path, cli):
+    global_run(store, ["auto", META], stage="poisoning", budget=0.02, splits=1)
+    assert cli("leaderboard", "--store", store, "--out", tmp_path / "boards", "--no-published")[0] == 0
+    [page] = (path.read_text() for path in (tmp_path / "boards").glob("*_*.md"))
+    assert "the worst case of" in page and "Too few" not in page
+
+
 def test_a_pairing_that_makes_no_sense_is_skipped_with_its_reason(store, performed):
     cells = global_run(store, ["nettack", "metattack"]).cells + small_run(store, "metattack").cells
     assert [cell.status for cell in cells] == ["skipped"] * 3

@@ -200,7 +200,9 @@ def make_boards(tallies: Sequence[Tally]) -> list[Board]:
 
 
 def _is_ranking_attack(tally: Tally) -> bool:
-    return tally.cell.attack == RANKING_ATTACK and tally.cell.mode == "adaptive"
+    """`auto` searches against the trained model, so as poison it is one attack among others."""
+    cell = tally.cell
+    return (cell.attack, cell.mode, cell.protocol.stage) == (RANKING_ATTACK, "adaptive", "evasion")
 
 
 def _anchor(tallies: list[Tally]) -> list[Tally]:
