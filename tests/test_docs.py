@@ -85,6 +85,11 @@ def test_the_examples_run(page, miniature):
             run_command(line)
 
 
+def test_the_readme_quotes_the_published_board():
+    quoted = re.search(r"^\| rank.*\n(\|.*\n)+", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    assert quoted.group() in (ROOT / "leaderboards" / "README.md").read_text("utf-8")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
