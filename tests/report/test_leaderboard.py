@@ -144,7 +144,7 @@ def test_columns_agree_with_the_cells():
         "-",
         "12.5",
         "37.5",
-        "80.0",
+        "100.0",
         "75.0",
         "50.0",
     ]
@@ -208,7 +208,7 @@ def test_check_finds_every_disagreement_and_a_rebuild_mends_it(tmp_path, quick_p
     Site.plan(tmp_path, cells).write()
     assert Site.plan(tmp_path).outdated() == Site.plan(tmp_path, cells).outdated() == []
     page = tmp_path / "cora-ml_rdga_inductive.md"
-    page.write_text(page.read_text().replace("80.0", "99.0"))
+    page.write_text(page.read_text().replace("| 1 |", "| 9 |"))
     assert Site.plan(tmp_path).outdated() == [page]
     for name in "bc":
         (tmp_path / "entries" / f"cora-ml_{name}.json").unlink()

@@ -45,7 +45,9 @@ class Page:
             f"Ranked by accuracy under {board.ranked_by}, {wording.describe_budgets(board.protocol, MEAN)}.",
             f"Protocol: {wording.describe_protocol(board.protocol)}.",
         ]
-        if not board.ranked_by_auto and board.protocol.stage == "evasion":
+        if board.protocol.stage == "poisoning":
+            sentences.append("Stronger poison may lower these figures.")
+        elif not board.ranked_by_auto:
             sentences.append(
                 f"Too few entries have a result under {RANKING_ATTACK}, so the ranking uses the attacks that "
                 "all ranked entries share; a stronger attack may lower these figures."

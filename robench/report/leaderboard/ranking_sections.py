@@ -19,7 +19,7 @@ def ranking_section(board: Board, unlocked: Board | None, span: slice) -> Sectio
         "Ranking",
         "Accuracy in %, with 95% intervals. Ties are the ranks that a paired test on the shared targets "
         "cannot tell from this one, after Holm's correction. Certified is a proven lower bound. "
-        + _unlocked_legend(unlocked),
+        "Clean is on the same targets, without an attack. " + _unlocked_legend(unlocked),
         ["rank", "defense", "accuracy", "ties", "unlocked", "certified", "clean", *budgets],
         left=(1,),
     )
@@ -40,7 +40,7 @@ def ranking_section(board: Board, unlocked: Board | None, span: slice) -> Sectio
                 _as_ranges(tied, [rank for rank, _ in ranking]),
                 wording.percent(unlocked_accuracy(contender, unlocked, span)),
                 wording.percent(_certified(contender, span)),
-                wording.percent(contender.first.clean_accuracy),
+                wording.percent(contender.first.correct[0].mean()),
                 *(_with_interval(contender, slice(index, index + 1)) for index in range(len(budgets))),
             ]
         )
@@ -51,7 +51,8 @@ def details_section(board: Board, matrix: Matrix, span: slice) -> Section:
     section = Section(
         "Details",
         "The transfer gap is how many points higher the accuracy looks when the same attacks are only "
-        "transferred from a GCN. Times are from the machine that made each entry.",
+        "transferred from a GCN: the worst case over all attacks in one mode against that in the other. "
+        "Times include set-up and are rough, since each is from the machine that made its entry.",
         [
             "defense",
             "transfer gap",
@@ -179,7 +180,8 @@ def _most_harmful(contender: Contender, matrix: Matrix, span: slice) -> str:
     }
     if harm and max(harm.values()) > 0:
         return str(max((probe for probe in matrix.probes if probe in harm), key=harm.__getitem__))
-    return next((member for tally in contender.basis for member in tally.breaks), wording.MISSING)
+    members = (f"{member} (in {tally.cell.attack})" for tally in contender.basis for member in tally.breaks)
+    return next(members, wording.MISSING)
 
 
 def _yes_no(truth: bool) -> str:
