@@ -116,7 +116,7 @@ def measure(dataset, epochs, folder):
 
 
 def workers(folder):
-    words = ["run", "--attack", "auto", "--defense", "bbrw-gcn", "--splits", 16, "--targets", 100]
+    words = ["run", "--attack", "auto", "--defense", "bbrw-gcn", "--splits", 8, "--targets", 100]
     one, two = (command(*words, "--jobs", jobs, "--store", folder / str(jobs))[0] for jobs in (1, 2))
     print(f"One worker: {one:.0f} s. Two: {two:.0f} s, or {one / two:.2f} times the throughput.")
 
