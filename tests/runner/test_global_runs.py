@@ -73,7 +73,7 @@ def test_a_defense_that_no_move_disturbs_is_poisoned_through_the_gcn(store, defe
         store, "pgd:steps=4", f"{defense}:epochs=15", stage="poisoning", budget=0.1, splits=1
     )
     assert results.cells[0].results[0].perturbations[0]
-    assert "made against gcn" in str(results)
+    assert "made against gcn" in " ".join(str(results).split())  # notes wrap at the terminal width
 
 
 def test_a_threat_with_no_legal_move_is_skipped(store):
