@@ -9,17 +9,15 @@ import numpy as np
 from robench.arrays import Floats, Ints
 from robench.core.attack import Attack, Credited, Unsupported
 from robench.core.global_problem import GlobalProblem, Joint
-from robench.core.margins import margins
 from robench.core.records import Name, Outcome
 from robench.core.seeds import derive_seed
 from robench.core.threats import Threat
 from robench.core.training import seeded
 from robench.core.victim import Victim
-from robench.errors import MethodError
 from robench.graph.moves import Moves
 from robench.runner.certificates import certify
 from robench.runner.legality import as_moves, check_legal
-from robench.runner.score import named_links
+from robench.runner.score import Effort, judge, named_links
 from robench.runner.search import Found
 
 Flips = list[list[Name]]
@@ -78,9 +76,9 @@ def score_global(
     if not retrain:  # a proof about the fitted model says nothing about one trained on other links
         proofs = certify(victim, threat, targets, allowed.repeat(len(targets), 1), exhaustive=False)
 
-    names, classes = [graph.node_name(target) for target in targets], graph.class_names
     moves, logits, finder = np.empty((0, 2), np.int64), victim.logits[targets], None
-    outcomes, perturbations = [], []
+    outcomes: list[Outcome] = []
+    perturbations = []
     for step, [pairs] in enumerate(found.moves):
         links = threat.changed_links(pairs)
         if retrain:
@@ -91,26 +89,11 @@ def score_global(
             moves, logits, [finder] = np.array(pairs, np.int64), after, found.found_by[step]
         perturbations.append(named_links(threat, moves))
         at_node = _by_end(perturbations[-1])
-        predictions, margin = logits.argmax(1).tolist(), margins(logits, labels).tolist()
-        for i, target in enumerate(targets.tolist()):
-            held, proof = predictions[i] == labels[i], proofs[step][i]
-            if proof and not held:
-                raise MethodError(f"the defense certified node {names[i]}, yet the attack broke it")
-            outcome = Outcome(
-                budget=budgets[step],
-                target=names[i],
-                label=classes[labels[i]],
-                degree=int(graph.degrees[target]),
-                allowed=int(allowed[step, 0]),
-                spent=len(moves),
-                flips=at_node[names[i]],
-                clean_prediction=classes[victim.predictions[target]],
-                prediction=classes[predictions[i]],
-                margin=margin[i],
-                broken_by=None if held else finder,
-                certified=proof,
-            )
-            outcomes.append(outcome)
+        efforts = [
+            Effort(int(allowed[step, 0]), len(moves), at_node[graph.node_name(target)], finder)
+            for target in targets
+        ]
+        outcomes += judge(victim, targets, budgets[step], logits, proofs[step], efforts)
     return outcomes, perturbations
 
 
