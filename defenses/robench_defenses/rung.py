@@ -40,7 +40,7 @@ class RUNG(Backbone):
     ) -> None:
         super().__init__()
         positive(gamma=gamma, lam=lam)
-        at_least(0, lam=lam, steps=steps)
+        at_least(0, steps=steps)
         self.gamma, self.lam, self.depth = gamma, lam, steps
         self.mlp = perceptron(num_features, num_classes, hidden, dropout)
 
