@@ -20,7 +20,6 @@ _SAMPLE = 12
 _DEEPEST_FIELD = 5  # beyond this, a field is most of the graph, and dearer than it
 _SMALL_GRAPH = 300  # nodes; here approximating saves nothing
 _TOLERANCE = 0.03  # a search's error, as a share of what the trial moves did to the logits
-_DEEP_TOLERANCE = 0.1  # each further ring of a deep field multiplies its cost, and adds next to nothing
 _HUB_DEGREE, _SAMPLED_HUB_DEGREE = 48, 256
 
 
@@ -79,7 +78,7 @@ class Calibration:
             if logits is None:
                 break
             error = logits - self._truth
-            bearable = (_DEEP_TOLERANCE if reach.deep else _TOLERANCE) * np.linalg.norm(self._effect)
+            bearable = _TOLERANCE * np.linalg.norm(self._effect)
             if agree(logits, self._truth) or np.linalg.norm(error) <= bearable:
                 return replace(exact, reach=reach), float(np.abs(error).max())
         return exact, 0.0
