@@ -62,5 +62,5 @@ class GRAND(Backbone):
         beliefs = logits.softmax(1)
         consensus = (beliefs.detach().mean(0).log() / self.temperature).softmax(0)
         disagreement = (beliefs - consensus).square().sum(1).mean()
-        error = cross_entropy(logits[:, :, train], labels[train].expand(self.passes, -1))
-        return error + self.consistency * disagreement
+        errors = cross_entropy(logits[:, :, train], labels[train].expand(self.passes, -1), reduction="none")
+        return errors.mean() + self.consistency * disagreement

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 def seeded(seed: int) -> Iterator[None]:
     """Seed every global generator that a method might draw from, and restore them afterwards."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng():
+    # Asking a GPU for its state would start it, even in a run on the CPU.
+    with torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
         random.seed(seed)
         np.random.seed(seed % 2**32)  # noqa: NPY002
         torch.manual_seed(seed)

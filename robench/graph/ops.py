@@ -21,10 +21,14 @@ def compiled(tensor: Tensor) -> bool:
 
 
 def csr_product(ptr: Ints, cols: Ints, values: Tensor, dense: Tensor) -> Tensor:
-    """Without gradients. An embedding bag is this product, and much faster than torch's sparse one."""
-    members, starts = torch.from_numpy(cols), torch.from_numpy(ptr)
-    weights, table = values.detach().contiguous(), dense.detach().contiguous()
-    return torch.embedding_bag(table, members, starts, False, 0, False, weights, True)[0]
+    """On the CPU, without gradients."""
+    return _bags(torch.from_numpy(ptr), torch.from_numpy(cols), values.detach(), dense.detach())
+
+
+def _bags(starts: Tensor, cols: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """An embedding bag is a CSR product, and much faster than torch's sparse one."""
+    table, weights = dense.contiguous(), values.contiguous()
+    return torch.embedding_bag(table, cols, starts, False, 0, False, weights, True)[0]
 
 
 class _Product(Function):
@@ -119,20 +123,25 @@ def gather(vector: Tensor, index: Ints) -> Tensor:
 def row_sums(pattern: Pattern, values: Tensor) -> Tensor:
     if compiled(values):
         return _Scatter.apply(values, pattern.rows, pattern.size)
-    return values.new_zeros(pattern.size).index_add(0, pattern.row_index, values)
+    return _sum_by_row(pattern, values)
+
+
+def _sum_by_row(pattern: Pattern, by_entry: Tensor) -> Tensor:
+    """Unlike `index_add`, this is repeatable on a GPU without sorting."""
+    sums = torch.segment_reduce(by_entry, "sum", offsets=pattern.row_starts, unsafe=True)
+    return sums.clone()  # its gradient reads its result, which a model may change in place
 
 
 def weighted_sum(pattern: Pattern, values: Tensor, messages: Tensor) -> Tensor:
     if compiled(messages):
         return _WeightedSum.apply(pattern, values, messages)
-    total = messages.new_zeros(pattern.size, messages.shape[1])
-    return total.index_add(0, pattern.row_index, values[:, None] * messages)
+    return _sum_by_row(pattern, values[:, None] * messages)
 
 
 def product(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     if compiled(dense):
         return _Product.apply(pattern, values, dense)
-    return weighted_sum(pattern, values, dense.index_select(0, pattern.col_index))
+    return _bags(pattern.row_starts, pattern.col_index, values, dense)
 
 
 def distances(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:

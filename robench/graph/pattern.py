@@ -96,6 +96,11 @@ class Pattern:
 
     @cached_property
     @torch.inference_mode(False)
+    def row_starts(self) -> Tensor:
+        return self.tensor(self.ptr.astype(np.int64))
+
+    @cached_property
+    @torch.inference_mode(False)
     def identity(self) -> Tensor:
         return self.tensor((self.rows == self.cols).astype(np.float32))
 

@@ -6,7 +6,7 @@ import sysconfig
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from robench.core.victim import Victim
 from robench.data.splits import training_graph
 from robench.errors import MethodError, RobenchError, UsageError
 from robench.graph.graph import Graph
+from robench.runner import devices
 from robench.runner.fitted import Fitter
 from robench.runner.global_scope import score_global, search_global, search_poison
 from robench.runner.jobs import (
@@ -70,9 +71,11 @@ class Workbench:
                 self._finished.append(Finished(job.key, _describe(job)))
             elif isinstance(job, Fit):
                 self._victims.pop(job.key, None)
-                self._victim(job, {})
+                with _on_device(job.fold):
+                    self._victim(job, {})
             else:
-                self._finished.append(Finished(job.key, self._attack(job, request)))
+                with _on_device(job.fit.fold):
+                    self._finished.append(Finished(job.key, self._attack(job, request)))
         except (Exception, SystemExit) as error:
             self._victims.clear()  # a method that failed midway may have left its model changed
             return Reply(self._finished, failure_of(error))
@@ -132,7 +135,6 @@ class Workbench:
 
     def _graph(self, fold: Fold) -> Graph:
         if fold.data_digest not in self._placed:
-            _check_device(fold.device)
             self._placed[fold.data_digest] = replace(self.graphs[fold.data_digest], device=fold.device)
         return self._placed[fold.data_digest]
 
@@ -168,6 +170,12 @@ def like_a_worker() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+def _on_device(fold: Fold) -> AbstractContextManager[None]:
+    if cause := devices.missing(fold.device):
+        raise Refusal(cause)
+    return devices.repeatable(fold.device)
 
 
 def _search(job: Search, victim: Victim, threat: Threat) -> Result:
@@ -210,10 +218,3 @@ def _describe(job: Describe) -> Result:
 
 def _remarks(source: Victim | Found) -> Result:
     return {"flags": list(source.flags), "notes": list(source.notes)}
-
-
-def _check_device(name: str) -> None:
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        found = f"only {count}" if count else "no"
-        raise Refusal(f"--device {name} is not available: torch {torch.__version__} finds {found} GPU here.")
