@@ -48,6 +48,8 @@ def leaderboard(
     if not check:
         for page in site.pages:
             typer.echo(plain(f"{out / page.board.slug}.md: {page.summary}"))
+            for place in page.places({cell.defense for cell in cells if cell.dataset == page.board.dataset}):
+                typer.echo("  " + plain(place))
         typer.echo(plain(f"Open {out / 'index.html'} in a browser."))
     elif stale:
         typer.echo("\n".join(plain(f"Out of date: {path}") for path in stale), err=True)

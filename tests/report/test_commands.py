@@ -120,6 +120,13 @@ def test_leaderboard_check_fails_when_a_page_is_edited(robench, tmp_path):
     assert "README.md" in robench("leaderboard --out leaderboards/README.md", status=2)
 
 
+def test_leaderboard_prints_the_places_of_the_defenses_in_the_store(robench, tmp_path):
+    printed = robench("leaderboard").splitlines()
+    ranking = site.Site.plan(tmp_path / "leaderboards").pages[0].main_sections[0].rows
+    assert printed[1:3] == [f"  {rank}. {name}, {figure.split()[0]}%" for rank, name, figure, *_ in ranking]
+    assert "%" not in robench("leaderboard", with_store=False)
+
+
 def test_the_command_given_to_an_unranked_defense_ranks_it(robench, tmp_path):
     robench("leaderboard")
     few = GRAPH.replace("--targets 6", "--targets 2")

@@ -1,5 +1,6 @@
 """Boards as GitHub Markdown and as self-contained HTML."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -60,6 +61,14 @@ class Page:
     def summary(self) -> str:
         apart = len(unranked(self.board))
         return f"{len(self.board.contenders)} ranked" + f", {apart} listed apart" * bool(apart)
+
+    def places(self, names: Container[str]) -> list[str]:
+        """Where the best few of these defenses stand."""
+        return [
+            f"{rank}. {contender.name}, {wording.percent(contender.accuracy(MEAN))}%"
+            for rank, contender in self.board.ranking()
+            if contender.name in names
+        ][:_INDEX_ROWS]
 
     @cached_property
     def sections(self) -> dict[str, list[Section]]:
