@@ -33,6 +33,20 @@ def test_any_backbone_trains_on_every_node_of_attacked_graphs():
     assert all(0 < flips <= np.ceil(0.05 * len(GRAPH.links)) and nodes == 200 for flips, nodes in seen[12:])
 
 
+def test_held_out_nodes_are_neither_taught_nor_linked():
+    held_out, touched = SPLIT.test[:60], set()
+
+    class Trained(Adversarial, APPNP):
+        epochs, attack_period = 8, 4
+
+        def loss(self, x, adj, labels, train):
+            touched.update(train.tolist(), adj.to_dense().nonzero().ravel().tolist())
+            return super().loss(x, adj, labels, train)
+
+    fit(lambda: Trained(40, 3), training_graph(GRAPH, SPLIT, held_out), SPLIT, 0)
+    assert touched == set(range(200)) - set(held_out)
+
+
 def test_the_weights_that_are_kept_have_learned_from_the_attacks():
     def weights(name):
         return list(fit(lambda: resolve("defense", name).build(40, 3), SHOWN, SPLIT, 0).parameters())
