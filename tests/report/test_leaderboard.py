@@ -65,6 +65,14 @@ def test_without_auto_the_worst_case_of_shared_attacks_ranks_target_by_target():
     assert "worst case of fga, rdga" in page.introduction and "a stronger attack may" in page.introduction
 
 
+def test_a_weak_attack_is_not_called_the_most_harmful():
+    rules = protocol(splits=1, targets=4, budgets=(1.0,))
+    strong = auto("a", protocol=rules, lives=[[1, 1, 1, 1]])
+    for lives, named in ([1, 2, 2, 2], False), ([1, 1, 1, 2], True):
+        [details] = tables(strong, made_cell("a", attack="dice", protocol=rules, lives=[lives]))["Details"]
+        assert (details["most harmful attack"] == "dice") is named
+
+
 def test_one_odd_entry_does_not_take_over_a_board():
     usual = [made_cell(name, s, attack=a) for name in "abcd" for a, s in [("rdga", 0.3), ("random", 0.8)]]
     for odd in (made_cell("x", attack="random"), auto("x"), made_cell("x", protocol=protocol(splits=10))):

@@ -171,15 +171,16 @@ def _transfer_gap(contender: Contender, span: slice) -> float | None:
 
 
 def _most_harmful(contender: Contender, matrix: Matrix, span: slice) -> str:
-    """The single attack that left least standing, or else the ensemble's member that broke most."""
+    """The single attack that left least standing, if it does half the ensemble's harm; else a member."""
     span = matrix.span_like(span)
     harm = {
         probe: tally.correct[0].mean() - tally.standing[span].mean()
         for probe, tally in matrix.rows.get(contender.name, {}).items()
-        if tally.done and probe.attack != RANKING_ATTACK
+        if tally.done
     }
-    if harm and max(harm.values()) > 0:
-        return str(max((probe for probe in matrix.probes if probe in harm), key=harm.__getitem__))
+    singles = [probe for probe in matrix.probes if probe in harm and probe.attack != RANKING_ATTACK]
+    if singles and 2 * harm[best := max(singles, key=harm.__getitem__)] > max(0, *harm.values()):
+        return str(best)
     members = (f"{member} (in {tally.cell.attack})" for tally in contender.basis for member in tally.breaks)
     return next(members, wording.MISSING)
 
