@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from robench.arrays import Floats, Ints
 from robench.core.global_problem import GlobalProblem
@@ -33,7 +34,8 @@ class Leader:
     """Every global search tries its moves here, so that none can lose a better answer.
 
     The loss is Σ log(1 + max(margin, 0) / width). A move's slope is then about the share of a target's
-    margin that it takes, so the budget goes to the targets that are cheapest to break.
+    margin that it takes, so the budget goes to the targets that are cheapest to break. If the moves are
+    meant for another model and every target is broken, the loss turns logistic, which deepens the shallowest.
 
     Attributes:
         guide: the model that gradients come from.
@@ -49,7 +51,8 @@ class Leader:
         self.finder: str | None = None
         logits = victim.logits[problem.targets]
         self._width = _WIDTH * (float(np.median(margins(logits, logits.argmax(1)))) or 1.0)
-        self.harm = self._harm(logits)
+        self._deepening = False
+        self._hold(logits)
         self.clean_aims = self._aims(logits)
         if len(problem.earlier.pairs):
             self.attempt(problem.earlier)
@@ -57,12 +60,13 @@ class Leader:
     @property
     def finished(self) -> bool:
         """Whether no target is left that a move could break."""
-        return self.harm[0] == 0 or self.problem.victim.ignores_links
+        return (self.problem.stop_early and self.harm[0] == 0) or self.problem.victim.ignores_links
 
     def attempt(self, moves: Moves) -> None:
         """The moves must be legal and affordable."""
-        if (harm := self._harm(self.problem.logits(moves))) < self.harm:
-            self.moves, self.harm, self.finder = moves, harm, self.member
+        if self._harm(logits := self.problem.logits(moves)) < self.harm:
+            self.moves, self.finder = moves, self.member
+            self._hold(logits)
 
     def block(self, moves: Moves) -> Block:
         return Block(moves, Blend(self.guide.whole_field(moves, applied=False), moves.paired))
@@ -81,11 +85,18 @@ class Leader:
         pull[problem.targets, aims.rivals] = -aims.weights
         return block.blend.slopes(output, values, pull), aims
 
+    def _hold(self, logits: Floats) -> None:
+        self._deepening = not self.problem.stop_early and self._harm(logits)[0] == 0
+        self.harm = self._harm(logits)
+
     def _aims(self, logits: Floats) -> Aims:
         rivals = best_rivals(logits, self.problem.labels)
         found = margins(logits, self.problem.labels, rivals)
+        if self._deepening:
+            return Aims(expit(found * _WIDTH / self._width), rivals)
         return Aims((found >= 0) / (1 + np.abs(found) / self._width), rivals)
 
     def _harm(self, logits: Floats) -> tuple[int, float]:
-        left = np.maximum(margins(logits, self.problem.labels), 0)
-        return int((logits.argmax(1) == self.problem.labels).sum()), float(np.log1p(left / self._width).sum())
+        found = margins(logits, self.problem.labels) / self._width
+        losses = np.logaddexp(0, found * _WIDTH) if self._deepening else np.log1p(np.maximum(found, 0))
+        return int((logits.argmax(1) == self.problem.labels).sum()), float(losses.sum())

@@ -39,7 +39,8 @@ class Metattack(Attack):
     def __init__(
         self, rounds: int = 50, epochs: int = 100, block: int = 10_000, beta: float | None = None
     ) -> None:
-        at_least(1, rounds=rounds, epochs=epochs, block=block)
+        at_least(1, rounds=rounds, epochs=epochs)
+        at_least(8, block=block)
         self.rounds, self.epochs, self.block = rounds, epochs, block
         self.operator = Symmetric() if beta is None else BBRW(beta)
 

@@ -66,6 +66,7 @@ class GlobalProblem:
         known_labels: every node's class, but −1 outside the training and validation nodes.
         train: the nodes that a defense is trained on.
         earlier: this attack's answer for the next smaller budget, which it may build on.
+        stop_early: False if the moves are meant for another model, so that more harm is still worth finding.
     """
 
     victim: Victim
@@ -77,6 +78,7 @@ class GlobalProblem:
     seed: int
     earlier: Moves
     budget: int = 0
+    stop_early: bool = True
 
     @classmethod
     def of(

@@ -43,6 +43,10 @@ class Threat:
         bound.graph, bound.seed = graph, seed
         return bound
 
+    def against_all(self, targets: Ints) -> Self:
+        """This bound threat, for one attack on all these targets."""
+        return self
+
     def allows(self, target: Ints, u: Ints, v: Ints) -> Bools:
         """Whether the move (u, v) is legal against `target`. Loops never are, whatever this says."""
         raise NotImplementedError(f"{type(self).__name__} must define allows(target, u, v)")
@@ -151,14 +155,20 @@ class LinkSpam(Threat):
     def bind(self, graph: Graph, seed: int) -> Self:
         bound = super().bind(graph, seed)
         if self.owned is None:
-            bound._nodes = np.sort(np.random.default_rng(seed).permutation(graph.num_nodes)[: self.count])
-            return bound
+            return bound.against_all(np.empty(0, np.int64))
         numbers = {str(graph.node_name(node)): node for node in range(graph.num_nodes)}
         for name in self.owned:
             if str(name) not in numbers:
                 raise UsageError(f"link-spam owns {name!r}, but the graph has no such node")
         bound._nodes = np.unique(np.array([numbers[str(name)] for name in self.owned], np.int64))
         return bound
+
+    def against_all(self, targets: Ints) -> Self:
+        if self.owned is not None:
+            return self
+        order, spared = np.random.default_rng(self.seed).permutation(self.graph.num_nodes), copy.copy(self)
+        spared._nodes = np.sort(order[~np.isin(order, targets)][: self.count])
+        return spared
 
     _nodes: Ints
 

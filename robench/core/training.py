@@ -27,8 +27,10 @@ if TYPE_CHECKING:
 def seeded(seed: int) -> Iterator[None]:
     """Seed every global generator that a method might draw from, and restore them afterwards."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    users_seed = torch.initial_seed()
     # Asking a GPU for its state would start it, even in a run on the CPU.
-    with torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(gpus):
         random.seed(seed)
         np.random.seed(seed % 2**32)  # noqa: NPY002
         torch.manual_seed(seed)
@@ -37,6 +39,8 @@ def seeded(seed: int) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
+            if not gpus:  # they would otherwise start from our seed, and not from the user's
+                torch.cuda.manual_seed_all(users_seed)
 
 
 def fit(build: Callable[[], Defense], graph: Graph, split: Split, seed: int) -> Defense:

@@ -8,8 +8,7 @@ import torch
 
 def missing(name: str) -> str | None:
     """Why this device cannot be used, if it cannot."""
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+    if name != "cpu" and int(name.partition(":")[2] or 0) >= (count := torch.cuda.device_count()):
         found = f"only {count}" if count else "no"
         return f"--device {name} is not available: torch {torch.__version__} finds {found} GPU here."
     return None

@@ -80,9 +80,11 @@ class ProtocolOptions:
         if targets is not None and target_ids is not None:
             raise UsageError("Give --targets (how many) or --target-ids (which), not both.")
         if flips is None:
-            budgets = _budgets("--budget", default_rates(scope) if budget is None else budget)
+            usual, most = default_rates(scope), 1 if scope == "global" else _LARGEST_BUDGET
+            budgets = _budgets("--budget", usual if budget is None else budget, usual, most)
         else:
-            budgets = tuple(whole("--flips", count, least=0) for count in _budgets("--flips", flips))
+            counts = _budgets("--flips", flips, (1, 2), _LARGEST_BUDGET)
+            budgets = tuple(whole("--flips", count, least=0) for count in counts)
         return cls(
             budgets=budgets,
             budget_kind="rate" if flips is None else "flips",
@@ -138,7 +140,7 @@ class Execution:
             whole("--jobs", self.jobs)
         if self.timeout is not None and not (_is_number(self.timeout) and self.timeout > 0):
             raise UsageError(f"--timeout must be a positive number of seconds, not {self.timeout!r}.")
-        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]*))?", self.device):
             raise UsageError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}.")
         if self.in_process and (self.scheduler or self.timeout or (self.jobs or 1) > 1):
             raise UsageError("--in-process uses no workers, so it takes no --jobs, --timeout or --scheduler.")
@@ -177,15 +179,15 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _budgets(option: str, given: Any) -> tuple[float, ...]:
+def _budgets(option: str, given: Any, usual: Iterable[float], most: int) -> tuple[float, ...]:
     items = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
     try:
         budgets = sorted({float(item) for item in items})
     except (TypeError, ValueError):
         budgets = []
-    if not budgets or not all(0 <= budget <= _LARGEST_BUDGET for budget in budgets):
-        example = "1,2" if option == "--flips" else "0.25,0.5,1"
-        raise UsageError(f"{option} takes numbers from 0 to a million, such as {example}, not {given!r}.")
+    if not budgets or not all(0 <= budget <= most for budget in budgets):
+        example = ",".join(f"{budget:g}" for budget in usual)
+        raise UsageError(f"{option} takes numbers from 0 to {most:,}, such as {example}, not {given!r}.")
     return tuple(budgets)
 
 

@@ -71,10 +71,10 @@ class Workbench:
                 self._finished.append(Finished(job.key, _describe(job)))
             elif isinstance(job, Fit):
                 self._victims.pop(job.key, None)
-                with _on_device(job.fold):
+                with on_device(job.fold):
                     self._victim(job, {})
             else:
-                with _on_device(job.fit.fold):
+                with on_device(job.fit.fold):
                     self._finished.append(Finished(job.key, self._attack(job, request)))
         except (Exception, SystemExit) as error:
             self._victims.clear()  # a method that failed midway may have left its model changed
@@ -107,6 +107,8 @@ class Workbench:
         victim = self._victim(job.fit, request.weights)
         started, self._fit_seconds = time.perf_counter(), 0.0
         threat, remarks = bound_threat(job.batch.threat, victim.graph, job.fit.fold), _remarks(victim)
+        if job.batch.game != "targeted":
+            threat = threat.against_all(job.batch.targets)
         victim.defense.require(threat)
         with seeded(job.fit.fold.seed_for("globals")):
             if isinstance(job, Search):
@@ -172,7 +174,7 @@ def like_a_worker() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _on_device(fold: Fold) -> AbstractContextManager[None]:
+def on_device(fold: Fold) -> AbstractContextManager[None]:
     if cause := devices.missing(fold.device):
         raise Refusal(cause)
     return devices.repeatable(fold.device)
@@ -187,6 +189,7 @@ def _search(job: Search, victim: Victim, threat: Threat) -> Result:
     else:
         poisoning = batch.game == "poisoning"
         problem = GlobalProblem.of(victim, threat, batch.targets, known, fold.split.train, seed, poisoning)
+        problem = replace(problem, stop_early=job.stop_early and not poisoning)
         found = (search_poison if poisoning else search_global)(attack, problem, batch.allowed[:, 0])
     false_hops_of = job.fit.key if victim.hops != hops else None
     return {"found": vars(found), "false_hops_of": false_hops_of} | _remarks(found)

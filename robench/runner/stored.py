@@ -73,12 +73,13 @@ def graph_of(cell: Cell, source: Any = None) -> Graph:
 def reload(store: Store, cell: Cell, split: int, graph: Graph) -> tuple[Victim, Threat]:
     """The cell's defense as fitted on this split, and its threat. Plugins must be loaded already."""
     from robench.runner.fitted import Fitter
-    from robench.runner.perform import bound_threat, like_a_worker
+    from robench.runner.perform import bound_threat, like_a_worker, on_device
 
     keys = store.keys_of(cell)
     if not 0 <= split < len(keys):
         raise UsageError(f"{cell.attack} against {cell.defense} has no finished split {split}.")
     fold, _ = make_fold(graph, cell.protocol, split, cell.environment.get("device", "cpu"))
+    device = on_device(fold)
     method = _registered("defense", cell.defense)
     defaults = method.full_params()
     method = method.with_defaults({k: v for k, v in cell.defense_params.items() if defaults.get(k, v) != v})
@@ -86,7 +87,7 @@ def reload(store: Store, cell: Cell, split: int, graph: Graph) -> tuple[Victim, 
     if fit.key != keys[split].fit:
         raise UsageError(f"The code of {cell.defense} has changed since it was attacked; run it again.")
     fitter, weights = Fitter(fit, replace(graph, device=fold.device)), store.weights(fit.key)
-    with like_a_worker():
+    with like_a_worker(), device:
         victim = fitter.restore(weights) if weights else fitter.train()[0]
     return victim, bound_threat(Described(_registered("threat", cell.threat)), graph, fold)
 

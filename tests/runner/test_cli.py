@@ -68,6 +68,8 @@ def test_help_imports_nothing_heavy():
         ("--timeout 5", "--in-process"),
         ("--device tpu", "--device"),
         (f"--device cuda:{torch.cuda.device_count()}", "is not available"),
+        ("--device cuda:999", "is not available"),
+        ("--device cuda:01", "--device must be"),
         ("--sweep beta", "--sweep takes"),
         ("--sweep beta=1:0:0.1", "--sweep takes"),
         ("--sweep beta=0:1:1e-9", "the most is"),

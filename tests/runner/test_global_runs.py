@@ -81,6 +81,22 @@ def test_a_threat_with_no_legal_move_is_skipped(store):
     assert cell.status == "skipped" and "no move is legal" in cell.cause
 
 
+def test_link_spam_owns_its_full_count_of_nodes_that_are_not_targets(store):
+    [cell] = global_run(store, "dice", threat="link-spam:count=3", stage="poisoning", budget=0.1).cells
+    for result in cell.results:
+        owned = {u for u, _ in result.perturbations[0]}
+        assert len(owned) == 3 and not owned & {outcome.target for outcome in result.outcomes}
+
+
+@pytest.mark.parametrize("attack", ["pgd", "greedy"])
+def test_transfer_goes_on_when_the_surrogate_gets_every_target_wrong(store, attack):
+    options = {"mode": "transfer", "budget": [0.3, 0.6], "splits": 1}
+    results = global_run(store, attack, "gcn", **options)
+    assert results.records()[0]["accuracy"] == 0
+    smaller, larger = results.cells[0].results[0].perturbations
+    assert len(larger) > 1.5 * len(smaller)
+
+
 def test_poisoning_is_ranked_by_the_worst_attack_and_not_by_auto(store, tmp_path, cli):
     global_run(store, ["auto", META], stage="poisoning", budget=0.02, splits=1)
     assert cli("leaderboard", "--store", store, "--out", tmp_path / "boards", "--no-published")[0] == 0
@@ -115,6 +131,8 @@ def test_all_is_every_attack_that_applies(store):
         ({"stage": "poisoning", "setting": "inductive"}, "transductive"),
         ({"stage": "poisoning", "scope": "targeted"}, "--scope targeted"),
         ({"targets": 5}, "no --targets"),
+        ({"budget": 5}, "from 0 to 1, such as 0.01,0.05,0.1"),
+        ({"stage": "poisoning", "attack": "metattack:block=7"}, "block must be at least 8"),
         ({"certify": True}, "--certify"),
         ({"scope": "globl"}, "global"),
     ],

@@ -5,6 +5,7 @@ import math
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -264,3 +265,5 @@ def test_a_stored_fit_comes_back_with_its_predictions(store):
     outcomes, classes = cell.results[1].outcomes, victim.graph.class_names
     assert [classes[victim.predictions[o.target]] for o in outcomes] == [o.clean_prediction for o in outcomes]
     assert threat.locks_out_links
+    with Store(store) as opened, pytest.raises(robench.UsageError, match="cuda:99 is not available"):
+        reload(opened, replace(cell, environment={"device": "cuda:99"}), 1, graph_of(cell))
