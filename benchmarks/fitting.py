@@ -15,7 +15,7 @@ from subjects import subject
 from tabulate import tabulate
 from torch_geometric.nn import GCN as PygGCN
 
-from robench import from_deeprobust  # noqa: F401  (lets DeepRobust's attacks load without torch_sparse)
+from robench import from_deeprobust  # noqa: F401  (lets DeepRobust load)
 from robench.graph.features import as_dense
 
 # isort: split

@@ -30,7 +30,7 @@ from robench.graph.adjacency import Adjacency
 from robench.graph.features import to_scipy
 from robench.graph.graph import UNLABELLED, Graph, Split
 
-INSTALL = "pip install tqdm gensim networkx torch-geometric && pip install --no-deps deeprobust==0.2.11"
+INSTALL = "pip install tqdm networkx torch-geometric 'torch<2.16' && pip install --no-deps deeprobust==0.2.11"
 _EPOCHS = 200  # DeepRobust's own default
 _PACKAGES = "defense", "targeted_attack", "global_attack"
 UNDIRECTED_VIEW = "the attack was shown each link in both directions"
@@ -39,10 +39,14 @@ _UPPER_TRIANGLE = (
     "symmetrize=True to from_deeprobust, or use the built-in jaccard-gcn"
 )
 
-# DeepRobust's attack packages import torch_sparse, which has no wheels, for these two classes alone.
-if find_spec("torch_sparse") is None:
-    for _module, _cls in ("global_attack.prbcd", "PRBCD"), ("targeted_attack.sga", "SGAttack"):
-        _placeholder: Any = SimpleNamespace(**{_cls: None}, __spec__=None)
+# DeepRobust's packages import libraries that have no wheels, for these few classes alone.
+for _library, _module, _classes in [
+    ("torch_sparse", "global_attack.prbcd", ["PRBCD"]),
+    ("torch_sparse", "targeted_attack.sga", ["SGAttack"]),
+    ("gensim", "defense.node_embedding", ["Node2Vec", "DeepWalk"]),
+]:
+    if find_spec(_library) is None:
+        _placeholder: Any = SimpleNamespace(**dict.fromkeys(_classes), __spec__=None)
         sys.modules.setdefault(f"deeprobust.graph.{_module}", _placeholder)
 
 

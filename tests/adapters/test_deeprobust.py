@@ -5,13 +5,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from deeprobust.graph.defense import GCN, GCNSVD, RGCN, GCNJaccard
 from plugin_tools import TINY, tiny_run
 
 from robench import UsageError, from_deeprobust
 from robench.adapters.deeprobust import UNDIRECTED_VIEW
 from robench.core.registry import resolve
 from robench.data.load import load_dataset
+
+# isort: split
+from deeprobust.graph.defense import GCN, GCNSVD, RGCN, GCNJaccard
 
 
 @pytest.fixture(scope="module")

@@ -3,15 +3,17 @@
 import pytest
 import scipy.sparse as sp
 import torch
-from deeprobust.graph.defense import GCNJaccard
-from deeprobust.graph.defense.r_gcn import GGCL_D, GGCL_F
 from torch.nn.functional import elu, normalize
 from torch.testing import assert_close
 from torch_geometric import nn as pyg
 from torch_geometric_signed_directed import nn as pygsd
 from torch_geometric_signed_directed.utils import get_appr_directed_adj
 
-from robench import Adjacency
+from robench import Adjacency, from_deeprobust  # noqa: F401  (lets DeepRobust load)
+
+# isort: split
+from deeprobust.graph.defense import GCNJaccard
+from deeprobust.graph.defense.r_gcn import GGCL_D, GGCL_F
 
 
 def logits(model, x, a):
