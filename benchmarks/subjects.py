@@ -48,7 +48,7 @@ class Subject:
         return fit(self.build, self.shown, self.split, seed=0)
 
     @property
-    def surrogate(self) -> "Subject":
+    def surrogate(self) -> Subject:
         return subject(self.dataset, "gcn", self.epochs)
 
     def victim(self) -> Victim:

@@ -1,7 +1,5 @@
 """robench from Python. The command line is a thin layer over this."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -135,7 +135,7 @@ class Regression(robench.Defense):
 
     def __init__(self, num_features, num_classes):
         super().__init__()
-        self.regression = LogisticRegression(C=10)
+        self.regression = LogisticRegression(alpha=0.003)
 
     def smoothed(self, x, adj):
         links, x = adj.to_scipy(), x.numpy()

@@ -1,7 +1,5 @@
 """The moves that a search considers: a few hundred that can matter, out of n²."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Partial attacks that grow or change by exact trials, each aimed at one rival class."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

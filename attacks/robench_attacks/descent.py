@@ -61,7 +61,7 @@ def _step(
 def _project(p: Floats, members: Ints, limit: int) -> None:
     """clip(p − μ, 0, 1) for the least μ ≥ 0 that brings the sum within the limit, found by bisection."""
     shares = p[members]
-    low, high, shift = 0.0, shares.max() if len(shares) else 0.0, 0.0
+    low, high, shift = 0.0, float(shares.max()) if len(shares) else 0.0, 0.0
     for _ in range(24):
         total, mu = np.float32(0), np.float32(shift)
         for share in shares:

@@ -29,7 +29,7 @@ def descend(leader: Leader, redraw: Redraw, size: int, steps: int, step_size: fl
         if t % _PERIOD == 0:
             stay = top(moves, np.where(p > 0, p, -np.inf), size // 2)
             moves = redraw(aims, moves.where(stay), size)
-            p, block = np.pad(p[stay], (0, len(moves.pairs) - stay.sum())), leader.block(moves)
+            p, block = np.pad(p[stay], (0, len(moves.pairs) - int(stay.sum()))), leader.block(moves)
         slopes, aims = leader.gradient(block, p * p)
         rate = step_size * (1.1 - t / steps) / 2
         pushed = p + (p > 0) * (p - 0.5) * (rate * t / steps)

@@ -4,6 +4,7 @@ import inspect
 from typing import Any, Literal, get_args
 
 from robench.core.registry.code import OBJECTS
+from robench.core.registry.parameters import signature_of
 from robench.errors import UsageError
 from robench.graph.adjacency import Adjacency
 from robench_defenses.backbone import Backbone
@@ -65,7 +66,7 @@ def bbrw(backbone: type[Backbone]) -> type[Backbone]:
 
 
 def _with_walk_parameters(backbone: type[Backbone]) -> inspect.Signature:
-    own, added = inspect.signature(backbone.__init__), inspect.signature(BBRW).parameters
+    own, added = signature_of(backbone.__init__), signature_of(BBRW).parameters
     for name in added:
         if name in own.parameters:
             raise UsageError(f"bbrw adds the parameter {name}, so {backbone.__name__} must rename its own.")

@@ -4,15 +4,15 @@ import copy
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor, nn
 
 from robench.core.defense import TRAINING_PARAMS, Defense
 from robench.core.registry import nearest
+from robench.core.registry.parameters import signature_of
 from robench.errors import UsageError
 
-D = TypeVar("D", bound=Defense)
 _INPUTS = {
     "num_features",
     "num_node_features",
@@ -45,7 +45,7 @@ class Constructor:
         self.is_instance = isinstance(model, nn.Module)
         self.name = name_of(model)
         self._model = copy_model(model) if self.is_instance else model
-        signature = inspect.Signature() if self.is_instance else inspect.signature(model)
+        signature = inspect.Signature() if self.is_instance else signature_of(model)
         named = keyword_parameters(signature)
         self._sizes = _size_parameters(named, options)
         takes_any = [p.kind for p in signature.parameters.values() if p.name not in named] == [_VAR_KEYWORD]
@@ -72,7 +72,7 @@ class Constructor:
 _KEYWORD, _VAR_KEYWORD = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.VAR_KEYWORD
 
 
-def defense_class(
+def defense_class[D: Defense](
     base: type[D],
     name: str,
     parameters: list[inspect.Parameter],
@@ -84,7 +84,7 @@ def defense_class(
     def __init__(self: D, num_features: int, num_classes: int, **params: Any) -> None:
         base.__init__(self, *arguments, num_features, num_classes, **params)
 
-    sizes = list(inspect.signature(__init__).parameters.values())[:3]
+    sizes = list(signature_of(__init__).parameters.values())[:3]
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [*(p.replace(annotation=p.empty) for p in sizes), *parameters]
     )

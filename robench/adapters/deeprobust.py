@@ -1,7 +1,5 @@
 """Bring a DeepRobust defense, attack or data object. Nothing is symmetrised silently."""
 
-from __future__ import annotations
-
 import inspect
 import io
 import sys
@@ -22,6 +20,7 @@ from robench.adapters.construction import Constructor, copy_model, defense_class
 from robench.core.attack import Attack, Problem, Unsupported
 from robench.core.defense import Defense
 from robench.core.registry import nearest, register_attack, register_defense
+from robench.core.registry.parameters import signature_of
 from robench.core.threats import Threat
 from robench.data.assemble import SPLIT_PARTS, assemble, links_of_matrix
 from robench.data.dataset import Dataset
@@ -104,11 +103,11 @@ def _dataset(data: Any) -> Dataset:
 def _defense_class(model: Any, hops: int | None, symmetrize: bool, options: dict[str, Any]) -> type[Defense]:
     if hasattr(model, "fit"):
         _require_graph_arguments(model)
-    fit = keyword_parameters(inspect.signature(getattr(model, "fit", _package("defense").GCN.fit)))
+    fit = keyword_parameters(signature_of(getattr(model, "fit", _package("defense").GCN.fit)))
     epochs = options.pop("train_iters", options.pop("epochs", _EPOCHS))
     fit.pop("train_iters", None)
     tunable = {k: p for k, p in fit.items() if type(p.default) in (int, float) or k in options}
-    own = inspect.signature(model).parameters if inspect.isroutine(model) else None
+    own = signature_of(model).parameters if inspect.isroutine(model) else None
     fit_keys = [k for k in options if k in tunable or (own is not None and k not in own)]
     fit_options = {key: options.pop(key) for key in fit_keys}
     constructor = Constructor(model, options)
@@ -132,7 +131,7 @@ def _defense_class(model: Any, hops: int | None, symmetrize: bool, options: dict
 
 
 def _require_graph_arguments(model: Any) -> None:
-    takes = inspect.signature(model.predict).parameters if hasattr(model, "predict") else {}
+    takes = signature_of(model.predict).parameters if hasattr(model, "predict") else {}
     if "adj" not in takes:
         raise UsageError(
             f"{name_of(model)} has no predict(features, adj), so it cannot be asked about an attacked graph; "
@@ -200,7 +199,7 @@ def _is_symmetric(graph: Graph) -> bool:
 
 def _attack_class(attack: Any, options: dict[str, Any]) -> type[Attack]:
     cls: Any = attack if isinstance(attack, type) else type(attack)
-    takes = keyword_parameters(inspect.signature(cls.attack))
+    takes = keyword_parameters(signature_of(cls.attack))
     if getattr(attack, "attack_features", False) or options.pop("attack_features", False):
         raise UsageError(f"robench attacks links only, so {cls.__name__} must have attack_features=False.")
     for key in options.keys() - takes.keys():
@@ -241,7 +240,7 @@ class DeepRobustAttack(Attack):
 
     def _surrogate(self, graph: Graph, given: dict[str, Any]) -> Any:
         """The attack's own, or else the linear GCN of the Nettack paper if it needs one."""
-        parameter = inspect.signature(self.wrapped).parameters["model"]
+        parameter = signature_of(self.wrapped).parameters["model"]
         if self.own_surrogate is not None or parameter.default is None:
             return self.own_surrogate
         if self._fitted is None or self._fitted[0] is not graph:
@@ -261,7 +260,7 @@ class DeepRobustAttack(Attack):
     def _moves(self, model: Any, given: dict[str, Any]) -> np.ndarray:
         adj = given["adj"]
         attack = self.wrapped(model=model, nnodes=adj.shape[0], attack_features=False, device="cpu")
-        takes = inspect.signature(attack.attack).parameters
+        takes = signature_of(attack.attack).parameters
         names = {key: key.removeprefix("ori_") for key in takes}
         attack.attack(**{key: given[name] for key, name in names.items() if name in given} | self.options)
         after = attack.modified_adj

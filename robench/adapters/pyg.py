@@ -1,8 +1,5 @@
 """Turn an ordinary PyTorch Geometric model into a defense."""
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -13,6 +10,7 @@ from torch import Tensor, nn
 from robench.adapters.construction import Constructor, defense_class, split_training_options
 from robench.core.defense import Defense
 from robench.core.registry import register_defense
+from robench.core.registry.parameters import signature_of
 from robench.core.training import seeded
 from robench.errors import MethodError, UsageError
 from robench.graph.adjacency import Adjacency
@@ -167,7 +165,7 @@ def _forward_parameters(model: nn.Module) -> dict[str, bool]:
     """The names that `forward` takes, and whether each is required."""
     if declared := getattr(getattr(model, "signature", None), "param_dict", None):  # PyG's Sequential
         return dict.fromkeys(declared, True)
-    parameters = inspect.signature(model.forward).parameters.values()
+    parameters = signature_of(model.forward).parameters.values()
     if any(p.kind is p.VAR_POSITIONAL for p in parameters):
         return {"x": True, "edge_index": True} | {p.name: False for p in parameters if "weight" in p.name}
     return {p.name: p.default is p.empty for p in parameters if p.kind is not p.VAR_KEYWORD}

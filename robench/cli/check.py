@@ -1,7 +1,5 @@
 """`robench check`."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated

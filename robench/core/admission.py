@@ -1,7 +1,5 @@
 """Far ends for a defense that drops most new links, where the few that get through differ by target."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

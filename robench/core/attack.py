@@ -1,7 +1,5 @@
 """The base class of every attack, and the problem that it is handed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

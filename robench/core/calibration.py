@@ -1,7 +1,5 @@
 """Finds out by trial how little of the graph a defense needs, and whether its gradient works."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Ranks the far ends of new links, by hanging a blank probe from every node and reading its logits."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import numpy as np

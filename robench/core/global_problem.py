@@ -1,7 +1,5 @@
 """The problem of a global attack: one perturbation against all the targets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

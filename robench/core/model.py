@@ -1,7 +1,5 @@
 """A fitted defense, frozen and ready to be asked about any graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

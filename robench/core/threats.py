@@ -1,7 +1,5 @@
 """Threats: what one unit of budget may flip."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from functools import cached_property

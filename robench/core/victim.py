@@ -1,7 +1,5 @@
 """A fitted defense as attacks and scoring see it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A model as seen through fields of one reach: the logits of moves, and their gradients."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

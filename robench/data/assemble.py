@@ -129,7 +129,7 @@ def _as_floats(origin: object, what: str, values: Any) -> Floats:
         if array.dtype.kind in "biufO":
             with np.errstate(over="ignore"):  # it becomes infinite, which the caller refuses
                 return array.astype(np.float32, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise UsageError(f"{origin} has non-numeric {what}.")
 

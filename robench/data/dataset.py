@@ -1,7 +1,5 @@
 """A loaded graph with its defaults, and the account of what was read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

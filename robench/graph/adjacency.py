@@ -1,10 +1,8 @@
 """The sparse, differentiable matrix that a defense sees."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,8 +14,6 @@ from robench.graph.features import as_dense
 from robench.graph.messages import differences
 from robench.graph.pattern import Pattern
 from robench.graph.tape import Reading, Reduction, Tape
-
-Result = TypeVar("Result")
 
 
 class Adjacency:
@@ -212,7 +208,7 @@ class Adjacency:
             self._pattern.memo[function] = x, result
         return result
 
-    def derived(self, function: Callable[[Adjacency], Result]) -> Result:
+    def derived[Result](self, function: Callable[[Adjacency], Result]) -> Result:
         """`function(self)`, for a function of the links alone. Training thus computes it only once.
 
         The result lives on this matrix, so no other graph can see it, and a search always computes it anew.

@@ -1,7 +1,5 @@
 """Sparse features that pass for a dense tensor, so that any model gets the fast product unchanged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

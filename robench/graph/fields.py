@@ -1,7 +1,5 @@
 """Receptive fields: the parts of an attacked graph that targets can see, batched as one disjoint union."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A directed graph with node features and labels. Importing it does not import torch."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """Lists of moves, many at once. A move is one unit of budget."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The positions that the matrices of one graph share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

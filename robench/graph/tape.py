@@ -5,8 +5,6 @@ subgraph, each row that was cut gets its missing links' share from the tape. Deg
 exact, hubs need no expanding, and a deep model can be searched at a small radius.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """From paired results on the same targets to a verdict."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Our numbers: all that the page is built from, and the file that holds them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The pictures of the figures. All values are in per cent."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from dataclasses import dataclass

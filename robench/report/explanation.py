@@ -1,7 +1,5 @@
 """How one target was attacked, flip by flip."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The picture of an explanation: the target's neighbourhood, and its margin after each flip."""
 
-from __future__ import annotations
-
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """What every plot shares. Matplotlib loads only when one is drawn."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager

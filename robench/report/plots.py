@@ -1,7 +1,5 @@
 """The picture of a sweep: accuracy against one parameter, with a panel for each budget."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What `robench.run` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING

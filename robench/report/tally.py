@@ -1,22 +1,17 @@
 """A cell reduced to what tables and tests need: which targets stand, without the flips."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from robench.arrays import Bools
 from robench.core.records import Cell, Name, Outcome
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -128,11 +123,11 @@ def base_name(spec: str) -> str:
     return spec.partition(":")[0]
 
 
-def unique(items: Iterable[Key]) -> list[Key]:
+def unique[Key: Hashable](items: Iterable[Key]) -> list[Key]:
     return list(dict.fromkeys(items))
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items under each key, in order of first appearance."""
     groups = defaultdict(list)
     for item in items:

@@ -1,7 +1,5 @@
 """A run: every chosen attack against every chosen defense, on every chosen data set."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Collection, Sequence

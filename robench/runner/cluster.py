@@ -1,7 +1,5 @@
 """Jobs on Dask. Each Dask thread keeps a WorkerProcess, which contains methods as it does locally."""
 
-from __future__ import annotations
-
 import threading
 import time
 import warnings
@@ -35,7 +33,7 @@ class DaskCluster(OutOfProcess):
         try:
             from distributed import Client
         except ImportError as error:
-            raise UsageError("--scheduler needs Dask: pip install 'robench[dask]'") from error
+            raise UsageError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -73,7 +71,7 @@ class DaskCluster(OutOfProcess):
             return Reply([], Failure("failed", "every Dask worker that took it died"))
         except ModuleNotFoundError as error:
             return Reply([], Failure("refused", f"A Dask worker lacks robench or a dependency: {error}."))
-        except (CancelledError, OSError, RuntimeError):
+        except CancelledError, OSError, RuntimeError:
             return Reply([], Failure("refused", self._lost_scheduler()))
 
     def close(self) -> None:

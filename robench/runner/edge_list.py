@@ -1,7 +1,5 @@
 """An attacked graph as an edge list."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Sequence

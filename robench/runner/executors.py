@@ -1,7 +1,5 @@
 """Where jobs run. An executor has slots, each of which does one request at a time and keeps its caches."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Fitted defenses: trained from a seed, saved as safetensors, and brought back only if they are the same."""
 
-from __future__ import annotations
-
 import copy
 import time
 from collections.abc import Callable

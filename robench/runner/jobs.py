@@ -1,7 +1,5 @@
 """The units of work. A job's key covers everything that its result depends on."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """From the names and objects that a user gives to the attacks, threats and defenses of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -92,7 +90,7 @@ def swept_offences(session: Session, offences: Iterable[Offence], sweep: Sweep) 
 
 def _describe(session: Session, pairs: Sequence[tuple[Method, Method]]) -> list[Offence]:
     described = session.describe(method for pair in pairs for method in pair)
-    return list(map(Offence, described[::2], described[1::2]))
+    return list(map(Offence, described[::2], described[1::2], strict=True))
 
 
 def _route(attack: Method, threat: Described) -> tuple[Method, Method]:

@@ -1,7 +1,5 @@
 """A run's options, checked before anything starts. Each takes text as typed, or Python values."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -183,7 +181,7 @@ def _budgets(option: str, given: Any, usual: Iterable[float], most: int) -> tupl
     items = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
     try:
         budgets = sorted({float(item) for item in items})
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         budgets = []
     if not budgets or not all(0 <= budget <= most for budget in budgets):
         example = ",".join(f"{budget:g}" for budget in usual)

@@ -1,7 +1,5 @@
 """Doing jobs. This is the part of the runner that needs torch, and it runs in the workers."""
 
-from __future__ import annotations
-
 import sysconfig
 import time
 import traceback

@@ -1,7 +1,5 @@
 """The jobs behind each cell. Adaptive, transfer and replay are different wirings of the same three."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """A worker process, seen from outside. Whatever a method does to it, only the job in hand is lost."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal
@@ -39,7 +37,7 @@ class WorkerProcess:
             expired = threading.Event()
             try:
                 return self._exchange(request, graphs, timeout, expired)
-            except (EOFError, OSError, pickle.UnpicklingError):
+            except EOFError, OSError, pickle.UnpicklingError:
                 self._kill()
                 status = self._process.wait()
             if expired.is_set():

@@ -1,7 +1,5 @@
 """The progress bar, on standard error. In a log file it is a line every half minute."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The driver's loop: hand out the jobs that the store lacks, and store each as it finishes."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence

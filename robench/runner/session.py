@@ -1,7 +1,5 @@
 """An open store with an executor: what `run` and `tune` both work through."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable, Sequence

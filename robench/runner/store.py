@@ -1,7 +1,5 @@
 """The store: one SQLite file of finished jobs, cells and tuned choices, with weights beside it."""
 
-from __future__ import annotations
-
 import json
 import os
 import sqlite3

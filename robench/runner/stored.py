@@ -1,7 +1,5 @@
 """Working from a stored cell: pick it, and bring back its graph and its fitted defense."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import replace

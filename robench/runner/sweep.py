@@ -1,7 +1,5 @@
 """`--sweep KEY=...`: one copy of a method for each value of a parameter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -84,7 +82,7 @@ def _steps(text: str) -> list[int | float]:
     try:
         start, stop, step = map(Decimal, text.split(":"))
         count = int((stop - start) // step) + 1 if step > 0 and stop >= start else 0
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return []
     if count > _MOST_VALUES:
         raise UsageError(f"The sweep {text} has {count:,} values; the most is {_MOST_VALUES:,}.")

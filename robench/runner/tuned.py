@@ -1,7 +1,5 @@
 """The parameters that tuning chose: those in the store, and those that a defenses package ships."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +36,7 @@ def contenders(
     shipped = {} if untuned else shipped_choices(graph.digest)
     choices = {} if untuned else shipped | session.store.choices(graph.digest)
     tuned = [_usable(item, choices) for item in session.describe(methods, graph)]
-    described = session.describe(map(Method.with_defaults, methods, tuned), graph, tuned=True)
+    described = session.describe(map(Method.with_defaults, methods, tuned, strict=True), graph, tuned=True)
     return [
         Contender(item, values, values.items() <= shipped.get(item.method.name, {}).items())
         for item, values in zip(described, tuned, strict=True)

@@ -1,7 +1,5 @@
 """`robench tune`: a coordinate search with one objective for every defense, on validation nodes only."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace

@@ -52,7 +52,7 @@ def test_the_weights_that_are_kept_have_learned_from_the_attacks():
         return list(fit(lambda: resolve("defense", name).build(40, 3), SHOWN, SPLIT, 0).parameters())
 
     attacked, spared = (weights(f"adv-gcn:dropout=0,epochs=40,attack_share={share}") for share in (0.05, 0))
-    assert not any(map(torch.equal, attacked, spared))
+    assert not any(map(torch.equal, attacked, spared, strict=True))
 
 
 def test_the_result_follows_the_seed_and_loads_into_the_plain_backbone():

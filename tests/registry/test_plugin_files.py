@@ -10,6 +10,8 @@ from plugin_tools import write
 
 from robench import MethodError, UsageError
 from robench.core.registry import catalog, load_plugins, names, resolve
+from robench.core.registry.live import LiveObject
+from robench.core.registry.parameters import Parameters
 
 PLUGIN = """
     from pathlib import Path
@@ -162,6 +164,21 @@ def test_a_notebook_cell_can_be_run_again_and_edited():
     assert fingerprint() == fingerprint()
     assert len({fingerprint(), fingerprint(width=4), fingerprint(activation="tanh")}) == 3
     assert resolve("defense", notebook["Noted"]).label == "noted"
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    def build(width: int = 3, mask: Unimported = None): ...  # noqa: F821
+
+    assert Parameters(build).complete("build", {"width": 4}, {}) == {"width": 4, "mask": None}
+
+
+def test_reading_annotations_leaves_the_fingerprint_alone():
+    class Annotated:
+        width: int = 3
+
+    before = LiveObject(Annotated).digest
+    assert Annotated.__annotations__ == {"width": int}
+    assert LiveObject(Annotated).digest == before
 
 
 def test_a_module_that_a_notebook_imports_late_counts(tmp_path, monkeypatch):

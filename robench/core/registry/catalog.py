@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Protocol, get_args
 
 from robench.core.registry.bundle import Bundle, plugin_source
 from robench.core.registry.code import OBJECTS, Code, ModuleCode, ObjectCode, PluginCode, describe_failure
@@ -24,7 +24,6 @@ from robench.errors import UsageError
 
 Kind = Literal["defense", "attack", "threat", "dataset"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-T = TypeVar("T")
 _NAME = re.compile(r"\w[\w.+-]*")
 _log = logging.getLogger("robench")
 
@@ -48,8 +47,12 @@ _failures: dict[str, str] = {}  # plugin -> why it did not load
 _discovered: set[str] = set()
 
 
-def _registrar(kind: Kind) -> Callable[..., Callable[[T], T]]:
-    def register(name: str, summary: str | None = None, **params: Any) -> Callable[[T], T]:
+class _Register(Protocol):
+    def __call__[T](self, name: str, summary: str | None = None, **params: Any) -> Callable[[T], T]: ...
+
+
+def _registrar(kind: Kind) -> _Register:
+    def register[T](name: str, summary: str | None = None, **params: Any) -> Callable[[T], T]:
         """Give a class or function a name. `params` are fixed values for that name."""
         if not isinstance(name, str):
             raise UsageError(f'register_{kind} takes a name first, as in @register_{kind}("my-{kind}").')

@@ -13,7 +13,8 @@ from typing import Any
 from robench.core.registry.sources import Source, locate, source_of
 
 # Bookkeeping that differs between two runs of the same code.
-_IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl", "__annotations__"}
+_IGNORED = {"__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_IGNORED |= {"__annotations__", "__annotations_cache__", "__annotate_func__"}
 _IGNORED |= {"training", "inspector", "_is_full_backward_hook"}
 # PyG writes code for a layer's class when it is first built, and binds it under these names.
 PYG_GENERATED_MODULES = "_propagate", "_edge_updater"
@@ -118,7 +119,7 @@ class LiveObject:
             return [type(value), _attributes(value)]
         try:  # compiled classes, such as scikit-learn's trees, show their state only to pickle
             return [type(value), value.__reduce_ex__(2)[1:3]]
-        except (TypeError, NotImplementedError, RuntimeError):
+        except TypeError, NotImplementedError, RuntimeError:
             return [type(value)]
 
 

@@ -1,7 +1,5 @@
 """A method as the user chose it: its name, its parameters and the way to its code."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 import inspect

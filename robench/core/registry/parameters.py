@@ -2,9 +2,10 @@
 
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from robench.core.registry.specs import nearest
@@ -14,14 +15,18 @@ _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 _MISFIT = object()
 
 
+def signature_of(function: Callable[..., Any], eval_str: bool = False) -> inspect.Signature:
+    try:
+        return inspect.signature(function, eval_str=eval_str)
+    except NameError:  # annotations imported only for type checkers
+        return inspect.signature(function, annotation_format=Format.STRING)
+
+
 class Parameters:
     """What `factory` takes by keyword, after the `supplied` arguments that robench passes by position."""
 
     def __init__(self, factory: Callable[..., Any], supplied: int = 0) -> None:
-        try:
-            signature = inspect.signature(factory, eval_str=True)
-        except NameError:  # annotations imported only for type checkers
-            signature = inspect.signature(factory)
+        signature = signature_of(factory, eval_str=True)
         own = list(signature.parameters.values())[supplied:]
         self.named = {p.name: p for p in own if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
         # torch's Module has (*args, **kwargs) and accepts nothing
@@ -58,7 +63,7 @@ class Parameters:
 def _convert(value: Any, expected: Any) -> Any:
     """`value` as the expected type, or _MISFIT. Types that the notation cannot spell are not checked."""
     origin, options = get_origin(expected), get_args(expected)
-    if origin in (Union, UnionType):
+    if origin is Union:
         converted = (
             _convert(value, option) for option in sorted(options, key=lambda t: t is not type(value))
         )
@@ -82,7 +87,7 @@ def _convert(value: Any, expected: Any) -> Any:
 def _type_name(expected: Any) -> str:
     if get_origin(expected) is Literal:
         return " or ".join(map(str, get_args(expected)))
-    if get_origin(expected) in (Union, UnionType):
+    if get_origin(expected) is Union:
         return " or ".join(map(_type_name, get_args(expected)))
     return _TYPE_NAMES.get(expected, str(expected))
 

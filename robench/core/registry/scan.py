@@ -43,7 +43,7 @@ def declarations(path: Path, kind: str) -> list[Declaration] | None:
         if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == register:
             try:
                 found.append(_read_call(call, docstrings.get(id(call))))
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 return None
     return found
 

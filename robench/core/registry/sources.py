@@ -112,7 +112,7 @@ def digest_files(paths: Iterable[Path]) -> str:
 def _parse(code: bytes) -> ast.Module:
     try:
         return ast.parse(code)
-    except (SyntaxError, ValueError):  # importing it reports this, with the file and the line
+    except SyntaxError, ValueError:  # importing it reports this, with the file and the line
         return ast.Module([], [])
 
 

@@ -1,7 +1,5 @@
 """Which defenses a board ranks, by what, and in which order."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The picture of a board's ranking."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from dataclasses import dataclass

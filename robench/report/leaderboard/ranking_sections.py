@@ -92,7 +92,7 @@ def degree_section(board: Board, span: slice) -> Section:
     for _, contender in board.ranking(span):
         shares = contender.shares(span)
         section.rows.append(
-            [contender.name, *(wording.percent(shares[band].mean()) for band in bands.values())]
+            [contender.name, *(wording.percent(float(shares[band].mean())) for band in bands.values())]
         )
     return section
 

@@ -34,7 +34,7 @@ class Site:
         cells: Sequence[Cell] = (),
         published: Path | None = None,
         withdrawn: Sequence[Cell] = (),
-    ) -> "Site":
+    ) -> Site:
         """The folder's entries with `cells` and without `withdrawn`, among the `published` for their data."""
         own = entries.read_folder(folder / ENTRIES)
         contents: dict[Path, str | RankingPlot] = {}
