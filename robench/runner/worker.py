@@ -15,7 +15,11 @@ def _listen(inbox: IO[bytes], messages: queue.SimpleQueue[tuple[bytes, dict[str,
         while True:
             messages.put(pickle.load(inbox))
     finally:  # the pipe closes when the driver is gone, however it went
-        os.killpg(os.getpid(), signal.SIGKILL)
+        _die()
+
+
+def _die() -> None:
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def main() -> None:
@@ -24,6 +28,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
+    # A notebook's classes are of __main__ too, and PyG would take this file for their source.
+    del globals()["__file__"]
     messages: queue.SimpleQueue[tuple[bytes, dict[str, bytes]]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbox, messages), daemon=True).start()
 
@@ -37,8 +43,11 @@ def main() -> None:
     bench = Workbench()
     answer: object = True  # the first answer says that the process is ready
     while True:
-        pickle.dump(answer, outbox)
-        outbox.flush()
+        try:
+            pickle.dump(answer, outbox)
+            outbox.flush()
+        except BrokenPipeError:
+            _die()
         request, graphs = messages.get()
         try:
             bench.graphs.update({digest: pickle.loads(graph) for digest, graph in graphs.items()})
